@@ -1,0 +1,47 @@
+# Choosing among actions. A set of actions is a mask with bit a for action a.
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctz" (uint32_t)
+    int count_bits "__builtin_popcount" (uint32_t)
+    int leading_zeros "__builtin_clzll" (uint64_t)
+
+cpdef enum:
+    MAX_ACTIONS = 32
+
+cdef enum:
+    MAX_ROWS_PER_CELL = MAX_ACTIONS // 4
+
+
+cdef inline uint32_t every_action(Py_ssize_t actions) noexcept nogil:
+    return (1ULL << actions) - 1
+
+
+cdef inline uint32_t greedy_actions(
+    const quad* values, Py_ssize_t rows, uint32_t legal
+) noexcept nogil:
+    """The legal actions of highest value; all the legal ones if the values are NaN."""
+    cdef quad nothing = splat(-INFINITY)
+    cdef quad best = nothing
+    cdef quad_bits bit = splat_bits(1) << QUAD_INDEX
+    cdef quad_bits allowed, tied = splat_bits(0)
+    cdef Py_ssize_t row
+    for row in range(rows):
+        allowed = <quad_bits>((bit & <int32_t>(legal >> 4 * row)) != 0)
+        best = greater(where(allowed, values[row], nothing), best)
+    cdef float highest = largest_of(best)
+    for row in range(rows):
+        tied |= <quad_bits>(values[row] == highest) & bit << <int32_t>(4 * row)
+    cdef uint32_t greedy = any_bits(tied) & legal
+    return greedy if greedy else legal
+
+
+cdef inline int pick(uint32_t actions, uint32_t random) noexcept nogil:
+    """One of a set, uniformly."""
+    cdef uint32_t _skipped
+    for _skipped in range(((random >> 8) * <uint32_t>count_bits(actions)) >> 24):
+        actions &= actions - 1
+    return lowest_bit(actions)
+
+
+cdef inline bint several(uint32_t actions) noexcept nogil:
+    return actions & (actions - 1) != 0

@@ -1,0 +1,33 @@
+# The whole engine is one translation unit, so that the C compiler can inline across files.
+# Every build must give the same bits: no libm, no fused multiply-add, one order for each sum.
+
+cimport cython
+from libc.math cimport INFINITY, NAN, fabsf, frexpf, isfinite, ldexp, sqrtf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+include "memory.pxi"
+include "maths.pxi"
+include "random.pxi"
+include "actions.pxi"
+
+include "domains/domain.pxi"
+include "domains/mountain_car.pxi"
+include "domains/recording.pxi"
+
+include "runs.pxi"
+include "pools/pool.pxi"
+include "pools/extremes.pxi"
+include "pools/sums.pxi"
+include "pools/damped.pxi"
+include "pools/copies.pxi"
+
+include "tile_coder.pxi"
+include "traces.pxi"
+include "learner.pxi"
+include "greedy_table.pxi"
+include "evaluator.pxi"
+include "sampling.pxi"

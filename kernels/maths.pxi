@@ -1,0 +1,125 @@
+# Arithmetic with no branches and no libm, so that it vectorises and rounds alike everywhere.
+# Constants are declared as floats because a Cython literal is a double.
+
+cdef extern from "vectors.h":
+    # A row: four actions' values side by side. Comparing two gives all-ones bits where true.
+    ctypedef float quad
+    ctypedef int32_t quad_bits
+    # As many 32-bit integers as one register holds.
+    ctypedef uint32_t uints
+    const quad QUAD_ZERO
+    const quad_bits QUAD_INDEX
+    enum: UINTS_WIDTH
+
+
+cdef union FloatBits:
+    float value
+    uint32_t bits
+
+
+cdef inline quad splat(float value) noexcept nogil:
+    return value - QUAD_ZERO
+
+
+cdef inline quad_bits splat_bits(int32_t value) noexcept nogil:
+    return <quad_bits>QUAD_ZERO + value
+
+
+cdef inline quad where(quad_bits condition, quad yes, quad no) noexcept nogil:
+    return <quad>((condition & <quad_bits>yes) | (~condition & <quad_bits>no))
+
+
+cdef inline quad magnitude(quad row) noexcept nogil:
+    return <quad>(<quad_bits>row & 0x7fffffff)
+
+
+cdef inline quad lesser(quad a, quad b) noexcept nogil:
+    return where(<quad_bits>(a < b), a, b)
+
+
+cdef inline quad greater(quad a, quad b) noexcept nogil:
+    return where(<quad_bits>(a > b), a, b)
+
+
+cdef inline float largest_of(quad row) noexcept nogil:
+    cdef float* values = <float*>&row
+    return max(max(values[0], values[1]), max(values[2], values[3]))
+
+
+cdef inline uint32_t any_bits(quad_bits row) noexcept nogil:
+    """The four parts, or-ed together."""
+    cdef uint64_t halves[2]
+    memcpy(halves, &row, sizeof(row))
+    halves[0] |= halves[1]
+    return <uint32_t>(halves[0] | halves[0] >> 32)
+
+
+cdef inline bint all_finite(const float* values, Py_ssize_t count) noexcept nogil:
+    cdef uint32_t overflow = 0
+    cdef FloatBits value
+    cdef Py_ssize_t i
+    for i in range(count):
+        value.value = values[i]
+        # Only an exponent of all ones carries into the top bit.
+        overflow |= (value.bits & <uint32_t>0x7f800000) + <uint32_t>0x00800000
+    return not overflow >> 31
+
+
+cdef inline bint rows_are_finite(
+    const quad* table, const uint32_t* rows, Py_ssize_t count
+) noexcept nogil:
+    cdef quad_bits overflow = splat_bits(0)
+    cdef Py_ssize_t i
+    for i in range(count):
+        overflow |= <quad_bits>(table[rows[i]] * QUAD_ZERO != QUAD_ZERO)
+    return not any_bits(overflow)
+
+
+cdef inline float clip(float value, float low, float high) noexcept nogil:
+    """NaN becomes `low`."""
+    value = value if value > low else low
+    return value if value < high else high
+
+
+cdef inline float nearest_whole(float value) noexcept nogil:
+    cdef float no_fraction_left = 12582912
+    return (value + no_fraction_left) - no_fraction_left
+
+
+cdef inline float half_turns(float angle) noexcept nogil:
+    cdef float per_radian = 0.318309886
+    return nearest_whole(angle * per_radian)
+
+
+cdef inline float less_half_turns(float angle, float turns) noexcept nogil:
+    # Pi in two parts, the first short enough to multiply exactly.
+    cdef float coarse = 3.140625, fine = 9.67653590e-4
+    return (angle - turns * coarse) - turns * fine
+
+
+cdef inline float flip_if_odd(float value, float turns) noexcept nogil:
+    cdef FloatBits result
+    result.value = value
+    result.bits ^= <uint32_t><int32_t>turns << 31
+    return result.value
+
+
+cdef inline float cosine(float angle) noexcept nogil:
+    """A least-squares polynomial on [-pi/2, pi/2], good to 3e-7."""
+    cdef float c0 = 1, c2 = -4.99999288e-01, c4 = 4.16639038e-02
+    cdef float c6 = -1.38553056e-03, c8 = 2.31805939e-05
+    cdef float turns = half_turns(angle)
+    cdef float x = less_half_turns(angle, turns)
+    cdef float x2 = x * x
+    cdef float x4 = x2 * x2
+    return flip_if_odd((c0 + c2 * x2) + x4 * ((c4 + c6 * x2) + c8 * x4), turns)
+
+
+cdef inline float sine(float angle) noexcept nogil:
+    """A least-squares polynomial on [-pi/2, pi/2], good to 3e-7."""
+    cdef float c3 = -1.66666565e-01, c5 = 8.33300513e-03
+    cdef float c7 = -1.98058287e-04, c9 = 2.59845515e-06
+    cdef float turns = half_turns(angle)
+    cdef float x = less_half_turns(angle, turns)
+    cdef float x2 = x * x
+    return flip_if_odd(x + x * x2 * ((c3 + c5 * x2) + x2 * x2 * (c7 + c9 * x2)), turns)

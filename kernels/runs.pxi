@@ -1,0 +1,86 @@
+@cython.final
+cdef class Runs:
+    """A batch of repetitions of one arm, and the learners of each that this process holds.
+
+    A table of weights is a flat run of rows. A cell has one row for every four actions.
+    """
+
+    cdef readonly uint64_t seed
+    cdef readonly Py_ssize_t count, rows
+    cdef readonly Py_ssize_t learners, first_learner, end_learner
+    # One table a run, or one a learner if they never merge.
+    cdef readonly Py_ssize_t tables
+
+    # NumPy arrays, each by run. `weights` is by run, table and weight.
+    cdef readonly object repetitions, weights
+    # How many learners go on: all, one after a rollback, none after divergence.
+    cdef readonly object active
+    # The episode at which the weights stopped being finite, or 0.
+    cdef readonly object diverged_at
+    # This process's learning steps and shares in merges, until the caller clears them.
+    cdef readonly object steps, merges
+
+    cdef int64_t* repetition_of
+    cdef int64_t* active_in
+    cdef int64_t* steps_in
+    cdef int64_t* merges_in
+    cdef int64_t* divergence_of
+    cdef quad* first_row
+
+    def __init__(
+        self,
+        uint64_t seed,
+        repetitions: object,
+        Py_ssize_t rows,
+        Py_ssize_t learners,
+        mine: range,
+        bint table_each = False,
+    ):
+        self.seed, self.count, self.rows = seed, len(repetitions), rows
+        self.learners, self.first_learner, self.end_learner = learners, mine.start, mine.stop
+        self.tables = learners if table_each else 1
+        self.repetitions = np.array(repetitions, np.int64)
+        self.weights = aligned_zeros((self.count, self.tables, 4 * rows), np.float32)
+        self.active = np.full(self.count, learners, np.int64)
+        self.diverged_at, self.steps, self.merges = np.zeros((3, self.count), np.int64)
+        self.repetition_of = <int64_t*>address(self.repetitions)
+        self.first_row = <quad*>address(self.weights)
+        self.active_in = <int64_t*>address(self.active)
+        self.divergence_of = <int64_t*>address(self.diverged_at)
+        self.steps_in = <int64_t*>address(self.steps)
+        self.merges_in = <int64_t*>address(self.merges)
+
+    cdef inline quad* table(self, Py_ssize_t run, Py_ssize_t learner) noexcept nogil:
+        """The weights from which a learner starts its round."""
+        cdef Py_ssize_t own = learner if self.tables > 1 else 0
+        return self.first_row + (run * self.tables + own) * self.rows
+
+    cdef inline Py_ssize_t active_here(self, Py_ssize_t run) noexcept nogil:
+        """How many of this process's learners still learn in a run."""
+        return max(0, min(self.end_learner, self.active_in[run]) - self.first_learner)
+
+    cdef inline uint64_t stream(
+        self, Py_ssize_t run, Purpose purpose, Py_ssize_t episode
+    ) noexcept nogil:
+        return stream_for(self.seed, self.repetition_of[run], purpose, episode)
+
+    cdef inline void count_steps(self, Py_ssize_t run, Py_ssize_t steps) noexcept nogil:
+        self.steps_in[run] += steps
+
+    cdef inline void count_merge(self, Py_ssize_t run) noexcept nogil:
+        """A learner that is alone has nothing to send."""
+        self.merges_in[run] += self.active_in[run] > 1
+
+    cpdef void diverge(self, Py_ssize_t run, Py_ssize_t episode) noexcept nogil:
+        """End a run. Its weights become one kind of NaN, whatever the order that led here."""
+        cdef float* weights = <float*>self.table(run, 0)
+        cdef Py_ssize_t i
+        for i in range(4 * self.rows * self.tables):
+            weights[i] = NAN
+        self.active_in[run] = 0
+        self.divergence_of[run] = episode
+
+    def streams(self, Purpose purpose, Py_ssize_t episode) -> np.ndarray:
+        return np.array(
+            [self.stream(run, purpose, episode) for run in range(self.count)], np.uint64
+        )

@@ -1,0 +1,39 @@
+"""Faults that a user can mend, and how a command reports them."""
+
+import sys
+from collections.abc import Iterable
+
+FAILED = 1
+REFUSED = 2
+NOT_FINISHED = 75  # EX_TEMPFAIL: run it again with --resume
+
+
+class PrlError(Exception):
+    """The message names the cause, and is all that a command prints."""
+
+
+class UserCodeError(PrlError):
+    """A user's environment or merge failed. If it raised, that exception is the cause."""
+
+
+def explain(error: BaseException, where: str = "") -> int:
+    """Print a fault, with a traceback only where there is code to blame. Gives the exit code."""
+    import traceback
+
+    refusal = isinstance(error, PrlError) and not isinstance(error, UserCodeError)
+    blamed = error.__cause__ if isinstance(error, PrlError) else error
+    trace = "".join(traceback.format_exception(blamed)) if blamed and not refusal else ""
+    message = error if isinstance(error, PrlError) else repr(error)
+    sys.stderr.write(f"{trace}prl: error{where}: {message}\n")  # one write, so ranks do not mix
+    sys.stderr.flush()
+    return REFUSED if refusal else FAILED
+
+
+def suggest(word: str, known: Iterable[str], *, list_all: bool = True) -> str:
+    """A hint to end a message about an unknown word."""
+    import difflib
+
+    known = list(known)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f"; did you mean {close[0]!r}?"
+    return f"; choose from {', '.join(known)}" if list_all else ""
