@@ -1,0 +1,1 @@
+"""Learners and their evaluation, for each kind of approximator."""

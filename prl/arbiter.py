@@ -1,0 +1,95 @@
+"""The arbiter hands out the work that is missing, hears of progress and alone writes files."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from prl.arm import Arm, Plan
+from prl.layout import Layout, batch_size, cost
+from prl.progress import Progress
+from prl.settings import Options
+from prl.storage.parts import Standing, read_state, survey
+from prl.storage.store import Store
+from prl.tasks import Costs, Piece, Reply, Report, Task
+
+# The weights that some repetitions start from.
+Start = Callable[[list[int]], Piece]
+
+
+class Arbiter:
+    def __init__(
+        self, plan: Plan, options: Options, store: Store, start: Start, stop: Callable[[], bool]
+    ) -> None:
+        self.options, self.store, self.start, self.should_stop = options, store, start, stop
+        self.repetitions = np.array(plan.repetitions)
+        self.numbers = itertools.count()
+        self.tasks: Iterator[Task] = iter(())
+        self.costs: Costs = Counter()
+        self.standings: dict[str, Standing] = {}
+        self.unfinished: list[Arm] = []
+        saved, total, done = store.parts.by_lineage(), 0, 0
+        for arm in [] if store.is_finished else plan.distinct_arms():
+            standing = survey(arm, self.repetitions, saved[arm.lineage])
+            total += arm.settings.learners * arm.settings.episodes * len(self.repetitions)
+            done += arm.settings.learners * int(standing.reached.sum())
+            if (standing.reached < arm.settings.episodes).any():
+                self.standings[arm.name] = standing
+                self.unfinished.append(arm)
+        self.progress = Progress(total, done, quiet=options.quiet)
+
+    @property
+    def is_done(self) -> bool:
+        return self.progress.done == self.progress.total
+
+    def begin_phase(self, layout: Layout, arms: list[Arm]) -> None:
+        self.tasks = self.cut_tasks(layout, arms)
+
+    def cut_tasks(self, layout: Layout, arms: list[Arm]) -> Iterator[Task]:
+        groups = [(arm, *group) for arm in arms for group in self.missing(arm)]
+        cost_left = sum(cost(arm) * len(repetitions) for arm, _, _, repetitions in groups)
+        for arm, episode, source, repetitions in groups:
+            first = 0
+            while first < len(repetitions):
+                left = len(repetitions) - first
+                # As many batches as the size calls for, but even, so that none is a scrap.
+                batches = -(-left // batch_size(arm, layout, cost_left))
+                batch = repetitions[first : first + -(-left // batches)]
+                first += len(batch)
+                cost_left -= cost(arm) * len(batch)
+                state = read_state(source, batch) if source else self.start(batch)
+                every = self.options.checkpoint_every
+                yield Task(next(self.numbers), arm, batch, every, episode, state)
+
+    def missing(self, arm: Arm) -> Iterator[tuple[int, Path | None, list[int]]]:
+        """An arm's unfinished repetitions, grouped by the episode and part that they go on from."""
+        standing = self.standings.pop(arm.name)
+        groups: dict[tuple[int, Path | None], list[int]] = {}
+        for repetition, episode in zip(
+            self.repetitions.tolist(), standing.reached.tolist(), strict=True
+        ):
+            if episode < arm.settings.episodes:
+                groups.setdefault((episode, standing.sources.get(repetition)), []).append(
+                    repetition
+                )
+        return ((*key, repetitions) for key, repetitions in groups.items())
+
+    def reply_to(self, report: Report) -> Reply:
+        stop = self.should_stop()
+        task = next(self.tasks, None) if report.wants_task and not stop else None
+        return Reply(task, stop, dismissed=report.wants_task and task is None)
+
+    def take(self, report: Report) -> None:
+        began = time.perf_counter()
+        self.store.save(report)
+        self.costs.update(report.costs)
+        self.costs["saving"] += time.perf_counter() - began
+        self.progress.advance(report.learner_episodes)
+
+    def answer(self, report: Report) -> Reply:
+        """For a team in the arbiter's own process."""
+        self.take(report)
+        return self.reply_to(report)

@@ -1,0 +1,77 @@
+"""What a study resolves to. Saved with its results, so that reading them runs no user's code."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from prl.settings import Settings
+
+
+class Score(Struct, frozen=True, kw_only=True):
+    """How a domain judges a policy."""
+
+    metric: str
+    higher_is_better: bool
+    # What a diverged run gets for each metric. If empty, it is played as an untrained one.
+    failure: dict[str, float] = {}
+    good: float | None = None
+    # Whether a good policy terminates, so that `escape_rate` tells of success.
+    has_goal: bool = False
+
+
+class Space(Struct, frozen=True, kw_only=True):
+    """What a domain's states and actions are."""
+
+    actions: int
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+    names: tuple[str, ...] = ()
+    # Gymnasium's number for action 0.
+    first_action: int = 0
+
+
+class Arm(Struct, frozen=True, kw_only=True):
+    name: str
+    settings: Settings
+    evaluated: tuple[int, ...]
+    baseline: str = ""
+    # The names of its baselines, by kind.
+    compared_with: dict[str, str] = {}
+    space: Space
+    score: Score
+    weight_axes: dict[str, int]
+    # Digests of the files and code that it depends on, by what to call them in a message.
+    inputs: dict[str, str]
+    # Arms of one lineage have the same weights in the same repetition after the same episode.
+    lineage: str
+    # The same, but for the seed.
+    experiment: str
+    # Keys that mean nothing in its domain.
+    foreign_keys: tuple[str, ...] = ()
+
+    def own_settings(self) -> dict[str, Any]:
+        flat = flat_settings(self.settings)
+        return {key: value for key, value in flat.items() if key not in self.foreign_keys}
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    arms: list[Arm]
+    shard: tuple[int, int]
+    numerics_version: int
+
+    @property
+    def repetitions(self) -> range:
+        """Those of this shard."""
+        return range(self.shard[0], self.arms[0].settings.repetitions, self.shard[1])
+
+    def distinct_arms(self) -> list[Arm]:
+        """One arm for each set that would be the very same runs."""
+        return list({(arm.lineage, arm.evaluated): arm for arm in self.arms}.values())
+
+
+def flat_settings(settings: Settings) -> dict[str, Any]:
+    """Settings by the keys that a user types."""
+    flat: dict[str, Any] = msgspec.to_builtins(settings)
+    merge_args = {f"merge_{name}": value for name, value in flat.pop("merge_args").items()}
+    return {key: value for key, value in flat.items() if value is not None} | merge_args

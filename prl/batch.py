@@ -1,0 +1,129 @@
+"""Some repetitions of one arm, advanced together. Its round loop serves every merge and layout."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from prl.agents.agent import averaged
+from prl.domains import domain_of
+from prl.merges import find_merge
+from prl.recording import Log, Recorder
+from prl.tasks import Costs, Piece, Report, Task
+from prl.team import Team
+
+COUNTERS = ("learning_steps", "ranking_steps", "bytes_merged")
+
+
+class Batch:
+    """Every member of the team makes the same calls. Results end up on the root."""
+
+    def __init__(self, task: Task, team: Team, send: Callable[[Report], object]) -> None:
+        self.task, self.arm, self.team, self.send = task, task.arm, team, send
+        self.episode = self.reported = task.episode
+        self.costs: Costs = Counter()
+        settings = task.arm.settings
+        with self.timing("learning"):
+            rule = find_merge(settings.merge)
+            self.agent = domain_of(settings).agent(task.arm, task.repetitions, team, rule)
+            self.agent.load(task.state)
+            self.merge = rule(self.agent)
+            self.totals = {name: np.zeros(len(task.repetitions), np.int64) for name in COUNTERS}
+            if task.episode:
+                for name, array in self.resumable().items():
+                    array[...] = task.state["resume_state"][name]
+            self.log = Log(task.repetitions)
+            self.recorder = Recorder(self.agent, self.log)
+            self.learn = self.agent.learner(
+                self.merge.pool, self.recorder.watcher, self.recorder.watch(self.merge.simulator)
+            )
+
+    @property
+    def finished(self) -> bool:
+        return self.episode == self.arm.settings.episodes
+
+    def learn_until(self, last: int) -> None:
+        period = self.arm.settings.merge_every
+        learn, merge, record = self.learn, self.merge.exchange, self.recorder.is_on
+        with self.timing("learning"):
+            for first in range(self.episode, last, period):
+                end = first + period if first + period < last else last
+                if record:
+                    self.recorder.before_round()
+                learn(first, end - first)
+                if record:
+                    self.recorder.before_merge(first, end)
+                merge(end)
+                if record:
+                    self.recorder.after_merge(end)
+                    self.spill_log()
+        self.episode = last
+
+    def evaluate(self) -> None:
+        with self.timing("evaluation"):
+            played = self.agent.evaluate(self.episode, self.recorder.evaluation_simulator)
+            self.costs["evaluation steps"] += int(self.agent.steps_in(played))
+            shares = self.add_up_counters(played)
+            if self.team.is_root:
+                trials = np.concatenate(shares).reshape(self.agent.runs.count, -1)
+                self.log.add("episode", [self.episode], averaged(trials[:, None]))
+                totals = {name: total[:, None] for name, total in self.totals.items()}
+                self.log.extend({name: total.astype(np.float64) for name, total in totals.items()})
+            self.recorder.after_evaluation(self.episode)
+            self.spill_log()
+
+    def add_up_counters(self, passenger: np.ndarray) -> list[np.ndarray]:
+        """Move the members' counts into the root's totals, and bring it an array from each."""
+        runs, merge = self.agent.runs, self.merge
+        counts = np.stack([runs.steps, merge.ranking_steps, runs.merges * merge.bytes_each])
+        self.costs["learning steps"] += int(runs.steps.sum())
+        runs.steps[:] = runs.merges[:] = merge.ranking_steps[:] = 0
+        shares = self.team.collect((counts, passenger))
+        for counts, _ in shares:
+            for total, count in zip(self.totals.values(), counts, strict=True):
+                total += count
+        return [passenger for _, passenger in shares]
+
+    def resumable(self) -> Piece:
+        """All that a run needs to go on, besides its approximator."""
+        return self.totals | self.agent.resumable() | self.merge.state
+
+    def spill_log(self) -> None:
+        if self.log.is_full:
+            self.send(Report(lineage=self.arm.lineage, results=self.log.take()))
+
+    def report(self, *, with_state: bool = False) -> Report:
+        """With the state, a collective; without, the root's alone."""
+        episodes, self.reported = self.episode - self.reported, self.episode
+        report = Report(task=self.task.number, lineage=self.arm.lineage, finished=self.finished)
+        report.learner_episodes = episodes * self.arm.settings.learners * self.agent.runs.count
+        if with_state:
+            self.add_up_counters(np.empty(0))
+            shares = self.team.collect(self.costs)[self.team.idle_root :]
+            report.costs, self.costs = sum(shares, Counter()), Counter()
+        if with_state and self.team.is_root:
+            report.results = self.log.take()
+            (report.results if self.finished else report.checkpoint).update(self.state())
+        return report
+
+    def state(self) -> Piece:
+        arrays = self.resumable()
+        packed = np.empty(
+            self.agent.runs.count, [(name, a.dtype, a.shape[1:]) for name, a in arrays.items()]
+        )
+        for name, array in arrays.items():
+            packed[name] = array
+        return self.agent.save() | {
+            "repetition": np.array(self.task.repetitions),
+            "reached": np.array(self.episode),
+            "resume_state": packed,
+        }
+
+    @contextmanager
+    def timing(self, activity: str) -> Iterator[None]:
+        began, talked = time.perf_counter(), self.team.seconds
+        yield
+        talk = self.team.seconds - talked
+        self.costs.update({activity: time.perf_counter() - began - talk, "communication": talk})

@@ -1,0 +1,143 @@
+"""The arbiter's side of a job: plan it, run its phases, write the file and say what happened."""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import h5py
+import numpy as np
+
+import prl
+from prl import kernel, launch, plugins, summary
+from prl.arbiter import Arbiter
+from prl.arm import Arm
+from prl.domains import domain_of
+from prl.errors import PrlError
+from prl.layout import Layout, phases
+from prl.plan import make_plan
+from prl.progress import say
+from prl.results import Results, load_results
+from prl.start import Start
+from prl.stopping import Stopper
+from prl.storage.store import Store, check_out
+from prl.study import Study
+from prl.threads import run_threads
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+
+def conduct(
+    get_study: Callable[[], Study], world: "Intracomm | None", stopper: Stopper
+) -> "Conductor | None":
+    try:
+        job = Conductor(get_study(), world, stopper)
+        if job.options.dry_run:
+            check_out(job.options)
+            layouts = job.phases(job.plan.distinct_arms())
+            print(summary.dry_run(job.plan, layouts, job.workers, ranks=bool(world)), flush=True)
+            return None
+        job.run()
+    finally:
+        if world:
+            from prl import ranks
+
+            ranks.hear_from_arbiter(world, None)  # no more layouts
+    return job
+
+
+class Conductor:
+    def __init__(self, study: Study, world: "Intracomm | None", stopper: Stopper) -> None:
+        self.study, self.options, self.world, self.stopper = study, study.options, world, stopper
+        stopper.time_limit = self.options.time_limit
+        plugins.search_beside(study.file)
+        self.start = Start(study.common.get("start_from", ""), study.common.get("start_arm", ""))
+        self.plan = make_plan(study, self.start.inputs)
+        for arm in self.plan.arms:
+            self.start.check_fits(arm)
+        for source in filter(None, (study.file, self.start.file)):
+            if self.options.out and Path(self.options.out).resolve() == source.resolve():
+                raise PrlError(f"--out is {source}, which this study reads; choose another")
+        compiled = all(domain_of(arm.settings).compiled for arm in self.plan.arms)
+        if world:
+            self.workers = world.size - 1
+        else:
+            self.workers = (self.options.threads or launch.usable_cores()) if compiled else 1
+        self.complete = False
+
+    def phases(self, arms: list[Arm]) -> dict[Layout, list[Arm]]:
+        return phases(arms, self.workers, self.options.team_size if self.world else 1)
+
+    def run(self) -> None:
+        self.store = Store(self.plan, self.options)
+        try:
+            arbiter = Arbiter(self.plan, self.options, self.store, self.start.state, self.stopper)
+            progress = arbiter.progress
+            workers = summary.workers_text(self.workers, ranks=bool(self.world))
+            self.tell(summary.opening(self.plan, workers, progress, self.store.name))
+            try:
+                for layout, arms in self.phases(arbiter.unfinished).items():
+                    if not self.stopper():
+                        arbiter.begin_phase(layout, arms)
+                        self.run_phase(layout, arbiter)
+            finally:
+                progress.close()
+            self.complete = arbiter.is_done
+            if self.complete and not self.store.is_finished:
+                began = time.perf_counter()
+                self.store.finish(self.provenance(arbiter))
+                arbiter.costs["saving"] += time.perf_counter() - began
+        finally:
+            self.store.release()
+        self.tell(summary.costs(arbiter.costs, time.monotonic() - self.stopper.began))
+        if not self.complete:
+            self.tell(summary.stopped(self.stopper.reason, progress, self.store.name))
+        elif not self.options.quiet:
+            print(f"{summary.final_scores(self.results)}\n\nResults: {self.store.name}", flush=True)
+
+    def run_phase(self, layout: Layout, arbiter: Arbiter) -> None:
+        if not self.world:
+            run_threads(layout.teams, arbiter)
+            return
+        from prl import ranks
+
+        with ranks.ending_all_on_failure(self.world):
+            ranks.hear_from_arbiter(self.world, (layout, self.study.file))
+            ranks.run_phase(self.world, layout, arbiter)
+
+    def tell(self, text: str) -> None:
+        if not self.options.quiet:
+            for line in text.splitlines():
+                say(line)
+
+    @cached_property
+    def results(self) -> Results:
+        return load_results(self.store.name)
+
+    def provenance(self, arbiter: Arbiter) -> dict[str, Any]:
+        """Of the job that finished the study."""
+        versions = {
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "h5py": h5py.__version__,
+            "hdf5": h5py.version.hdf5_version,
+        }
+        if self.world:
+            import mpi4py.MPI
+
+            vendor, numbers = mpi4py.MPI.get_vendor()
+            versions |= {"mpi4py": mpi4py.__version__, vendor: ".".join(map(str, numbers))}
+        return {
+            "prl_version": prl.__version__,
+            "library_versions": json.dumps(versions),
+            "ranks": self.world.size if self.world else 1,
+            "kernel_build": kernel.BUILD,
+            "slurm_job": os.environ.get("SLURM_JOB_ID", ""),
+            "created": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
+            "costs": json.dumps(arbiter.costs),
+        }

@@ -1,0 +1,35 @@
+"""Domains by name."""
+
+from typing import Any
+
+from prl.domains import classic
+from prl.domains.domain import Domain
+from prl.errors import PrlError, suggest
+from prl.settings import Settings
+
+BUILT_IN: dict[str, type[Domain]] = {"mountain-car": classic.MountainCar}
+
+# A domain may hold a world or live environments, so a job makes each one once.
+_made: dict[str, Domain] = {}
+
+
+def make_domain(name: str, formulation: str | None, args: dict[str, Any]) -> Domain:
+    key = repr((name, formulation, args))
+    if key not in _made:
+        _made[key] = find_domain(name)(name, formulation, args)
+    return _made[key]
+
+
+def domain_of(settings: Settings) -> Domain:
+    return make_domain(settings.domain, settings.formulation, settings.domain_args)
+
+
+def forget_domains() -> None:
+    """At the end of a job: the next may find other files and code under the same names."""
+    _made.clear()
+
+
+def find_domain(name: str) -> type[Domain]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    raise PrlError(f"unknown domain {name!r}{suggest(name, BUILT_IN)}")

@@ -1,0 +1,141 @@
+"""What a study needs to know of a domain. The dynamics are in the kernel, or are the user's."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from prl import tiling
+from prl.arm import Arm, Score, Space
+from prl.errors import PrlError, suggest
+from prl.kernel import engine
+from prl.keys import OPTIONS, SETTINGS
+from prl.settings import Settings
+from prl.team import Team
+
+if TYPE_CHECKING:
+    from prl.agents.agent import Agent
+    from prl.merges.rule import Rule
+
+FLOAT32_RANGE = 1e30
+
+
+class Domain(ABC):
+    space: Space
+    # Whether steps are cheap and free of the interpreter, so that runs are batched and threaded.
+    compiled = True
+    # Keys that mean nothing here.
+    foreign_keys: frozenset[str] = frozenset()
+    default_merges: tuple[str, ...] = ("damped",)
+
+    def __init__(self, name: str, formulation: str | None, args: dict[str, Any]) -> None:
+        """`formulation` is None if the study leaves it out."""
+        self.name, self.formulation, self.args = name, formulation, args
+        # Digests of the files and code that results depend on.
+        self.inputs: dict[str, str] = {}
+
+    @abstractmethod
+    def resolve(self, given: dict[str, Any]) -> dict[str, Any]:
+        """An arm's keys, with this domain's defaults for those not given."""
+
+    @abstractmethod
+    def weight_axes(self, settings: Settings) -> dict[str, int]:
+        """The axes of an approximator's weights, the actions last."""
+
+    @abstractmethod
+    def score(self, settings: Settings) -> Score: ...
+
+    @abstractmethod
+    def agent(
+        self, arm: Arm, repetitions: list[int], team: Team, rule: "type[Rule]"
+    ) -> "Agent": ...
+
+    def check_args(self, *known: str) -> None:
+        for name in self.args:
+            if name not in known:
+                hint = suggest(name, known) if known else ""
+                if name in SETTINGS | OPTIONS:
+                    hint = "; a study's own keys go above the line [domain_args]"
+                raise PrlError(f"domain_args has {name!r}, which {self.name} does not take{hint}")
+
+    def arg(self, name: str, kind: Any, default: Any) -> Any:
+        try:
+            return msgspec.convert(self.args[name], kind) if name in self.args else default
+        except msgspec.ValidationError as error:
+            raise PrlError(
+                f"{name} in domain_args cannot be {self.args[name]!r}: {error}"
+            ) from None
+
+
+class TiledDomain(Domain):
+    """A box of states, learned with tile coding."""
+
+    foreign_keys = frozenset({"r_plus", "ne"})
+    masks_actions = False
+    # The default alpha, times the tilings.
+    step_size = 0.5
+
+    @abstractmethod
+    def simulator(self) -> Any:
+        """The kernel's view of the dynamics."""
+
+    def defaults(self) -> dict[str, Any]:
+        return {}
+
+    def resolve(self, given: dict[str, Any]) -> dict[str, Any]:
+        keys: dict[str, Any] = {key: SETTINGS[key].default for key in ("tilings", "tiles")}
+        keys |= self.defaults() | given
+        keys.setdefault("alpha", self.step_size / keys["tilings"])
+        keys["tiles"] = tiling.tiles_text(tiling.tiles_of(keys["tiles"], len(self.space.low)))
+        if keys.get("algorithm") == "td":
+            raise PrlError(f"the algorithm td is for mdp: domains, not {self.name}")
+        if keys.get("surface_every") and len(self.space.low) < 2:
+            raise PrlError(f"surface_every needs two dimensions, and {self.name} has one")
+        return keys
+
+    def weight_axes(self, settings: Settings) -> dict[str, int]:
+        cells = tiling.cell_axes(settings, len(self.space.low))
+        return {"tiling": settings.tilings, **cells, "action": self.space.actions}
+
+    def agent(self, arm: Arm, repetitions: list[int], team: Team, rule: "type[Rule]") -> "Agent":
+        from prl.agents.tiled import TiledAgent
+
+        return TiledAgent(self, arm, repetitions, team, rule)
+
+    def bounded(self, natural: Space) -> Space:
+        """A space with the study's bounds, where it gives them."""
+        dimensions = len(natural.low)
+        if not 1 <= dimensions <= engine.MAX_DIMENSIONS:
+            raise PrlError(
+                f"{self.name} has {dimensions:,} dimensions, "
+                f"and prl takes 1 to {int(engine.MAX_DIMENSIONS)}"
+            )
+        if not 1 <= natural.actions <= engine.MAX_ACTIONS:
+            raise PrlError(
+                f"{self.name} has {natural.actions:,} actions, "
+                f"and prl takes 1 to {int(engine.MAX_ACTIONS)}"
+            )
+        low = self.arg("low", tuple[float, ...], natural.low)
+        high = self.arg("high", tuple[float, ...], natural.high)
+        if not len(low) == len(high) == dimensions:
+            raise PrlError(f"low and high in domain_args each need {dimensions} numbers")
+        # Some environments give float32's largest value where they mean no bound.
+        spans = [top - bottom for bottom, top in zip(low, high, strict=True)]
+        if unbounded := [str(i) for i, span in enumerate(spans) if not span < FLOAT32_RANGE]:
+            raise PrlError(
+                f"{self.name} has no finite bounds in dimension {', '.join(unbounded)}. Set low "
+                f"and high in [domain_args], {dimensions} numbers each; now they are "
+                f"low = {shown(low)} and high = {shown(high)}"
+            )
+        if min(spans) < 1 / FLOAT32_RANGE:
+            raise PrlError(
+                f"low must be below high in every dimension of {self.name}, but low = {shown(low)} "
+                f"and high = {shown(high)}; set them in [domain_args]"
+            )
+        return msgspec.structs.replace(natural, low=low, high=high)
+
+
+def shown(bounds: tuple[float, ...]) -> str:
+    rounded = (math.copysign(math.inf, x) if abs(x) > FLOAT32_RANGE else x for x in bounds)
+    return f"[{', '.join(f'{x:.4g}' for x in rounded)}]"

@@ -1,0 +1,66 @@
+"""A job from start to finish, as each process sees it."""
+
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from prl import launch, plugins
+from prl.domains import forget_domains
+from prl.errors import PrlError
+from prl.stopping import Stopper
+from prl.study import Study, read_study
+
+if TYPE_CHECKING:
+    from mpi4py.MPI import Intracomm
+
+    from prl.conduct import Conductor
+    from prl.results import Results
+
+
+def run_job(get_study: Callable[[], Study], stopper: Stopper) -> "Conductor | None":
+    """Run a study. Only rank 0 reads it, hears why it is refused, and gets what came of it."""
+    try:
+        world = launch.join_world()
+    except PrlError:
+        if launch.launched_as()[0] == 0:
+            raise
+        return None
+    try:
+        if world and world.rank:
+            follow(world)
+            return None
+        from prl.conduct import conduct  # only the arbiter needs HDF5
+
+        return conduct(get_study, world, stopper)
+    finally:
+        forget_domains()
+
+
+def follow(world: "Intracomm") -> None:
+    """A learner rank takes up each layout that the arbiter names."""
+    from prl import ranks
+
+    with ranks.ending_all_on_failure(world):
+        while order := ranks.hear_from_arbiter(world, None):
+            layout, study_file = order
+            plugins.search_beside(study_file)
+            ranks.run_phase(world, layout, None)
+
+
+def run_study(study: str | os.PathLike[str] | None = None, /, **keys: Any) -> "Results | None":
+    """Run a study from a TOML file, keys or both, and give its results.
+
+    The keys are those of `python -m prl.run`, with `lambda_` for lambda and `arm` for a list of
+    arms. `domain` and `merge` may be a function and a class. Under mpirun every rank must call
+    this, and all but rank 0 get None; so does a dry run.
+    """
+    for key in ("domain", "merge"):  # every rank must know them by name
+        for table in [keys, *keys.get("arm", [])]:
+            plugins.named(table.get(key) if isinstance(table, dict) else None)
+    with Stopper() as stopper:
+        job = run_job(lambda: read_study(Path(study) if study else None, keys), stopper)
+    if stopper.signal in (signal.SIGINT, signal.SIGTERM):
+        signal.raise_signal(stopper.signal)  # the work is saved; the caller should stop too
+    return job.results if job else None

@@ -1,0 +1,116 @@
+"""What an arm takes at the most, and the limits past which it is refused before taking any."""
+
+import math
+
+from prl.arm import Arm
+from prl.errors import PrlError
+from prl.merges import find_merge
+
+MAX_WEIGHTS = 2**26
+MAX_RUN_BYTES = 2**33
+MAX_MESSAGE_BYTES = 2**30  # under the 2 GiB that MPI's counts allow
+MAX_RECORDED_STEPS = 10**10
+MAX_FILE_BYTES = 2**40
+SURFACE_POINTS = 50
+ARM_OVERHEAD_BYTES = 30_000
+
+
+def size_text(size: float) -> str:
+    power = min(4, int(math.log(max(size, 1), 1000)))
+    return f"{size / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def table_bytes(arm: Arm) -> int:
+    """Cells are padded to a multiple of four actions."""
+    *cells, actions = arm.weight_axes.values()
+    return 4 * math.prod(cells) * (actions + -actions % 4)
+
+
+def step_bytes(arm: Arm) -> int:
+    return 32 + 8 * max(1, len(arm.space.low))
+
+
+def recorded_bytes_a_round(arm: Arm) -> int:
+    settings = arm.settings
+    episodes = settings.learners * min(settings.merge_every, settings.episodes)
+    sizes = {
+        "steps": episodes * settings.longest_episode * step_bytes(arm),
+        "eval-steps": settings.test_states * settings.eval_limit * step_bytes(arm),
+        "approximators": 2 * episodes * table_bytes(arm),
+        "learners": settings.learners * table_bytes(arm),
+    }
+    return sum(sizes[record] for record in settings.record)
+
+
+def message_bytes(arm: Arm) -> int:
+    """One repetition's part of a round's collective."""
+    return find_merge(arm.settings.merge).tables_sent(arm.settings) * table_bytes(arm)
+
+
+def run_bytes(arm: Arm) -> int:
+    """The memory of one repetition."""
+    tables = find_merge(arm.settings.merge).tables_kept(arm.settings)
+    trials = 24 * arm.settings.test_states
+    return tables * table_bytes(arm) + message_bytes(arm) + recorded_bytes_a_round(arm) + trials
+
+
+def scratch_bytes(arm: Arm) -> int:
+    """The kernel's working memory for any batch: up to 16 learners' slots, and greedy tables."""
+    settings, rows = arm.settings, table_bytes(arm) // 16
+    touched = settings.tilings * (settings.longest_episode + 1) * settings.merge_every
+    return min(16 * 4 * rows, max(2**26, 4 * rows)) + 16 * 52 * min(rows, touched) + 2**22
+
+
+def learning_steps(arm: Arm) -> int:
+    """Of one repetition."""
+    return arm.settings.learners * arm.settings.episodes * arm.settings.longest_episode
+
+
+def evaluation_steps(arm: Arm) -> int:
+    return len(arm.evaluated) * arm.settings.test_states * arm.settings.eval_limit
+
+
+def recorded_steps(arm: Arm) -> int:
+    record = arm.settings.record
+    return ("steps" in record) * learning_steps(arm) + ("eval-steps" in record) * evaluation_steps(
+        arm
+    )
+
+
+def file_bytes(arm: Arm) -> int:
+    """Of one repetition."""
+    settings = arm.settings
+    tables = find_merge(settings.merge).tables_kept(settings)
+    tables += 2 * ("approximators" in settings.record) * settings.learners * settings.episodes
+    curves = 6 + 3 * ("learners" in settings.record) * settings.learners
+    surfaces = settings.episodes // settings.surface_every if settings.surface_every else 0
+    return (
+        tables * table_bytes(arm)
+        + 8 * curves * len(arm.evaluated)
+        + 4 * surfaces * SURFACE_POINTS**2 * arm.space.actions
+        + recorded_steps(arm) * step_bytes(arm)
+    )
+
+
+def check(arm: Arm) -> None:
+    if (weights := math.prod(arm.weight_axes.values())) > MAX_WEIGHTS:
+        raise PrlError(
+            f"{arm.name} needs {weights:,} weights, and the limit is {MAX_WEIGHTS:,}; "
+            "use fewer tiles, or set hash_size or tile_groups"
+        )
+    if (steps := recorded_steps(arm) * arm.settings.repetitions) > MAX_RECORDED_STEPS:
+        raise PrlError(
+            f"{arm.name} could record {steps:,} steps, and the limit is {MAX_RECORDED_STEPS:,}; "
+            "record a smaller study, or lower step_cutoff or eval_limit"
+        )
+    for size, limit, what, advice in [
+        (message_bytes(arm), MAX_MESSAGE_BYTES, "in one merge", "use fewer learners or weights"),
+        (recorded_bytes_a_round(arm), MAX_MESSAGE_BYTES, "to record one round", "record less"),
+        (run_bytes(arm), MAX_RUN_BYTES, "of memory a repetition", "use fewer learners or weights"),
+        (file_bytes(arm) * arm.settings.repetitions, MAX_FILE_BYTES, "on disk", "keep less"),
+    ]:
+        if size > limit:
+            raise PrlError(
+                f"{arm.name} could need {size_text(size)} {what}, "
+                f"and the limit is {size_text(limit)}; {advice}"
+            )

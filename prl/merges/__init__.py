@@ -1,0 +1,26 @@
+"""Merges by name."""
+
+from prl.errors import PrlError, suggest
+from prl.merges import gathering, reducing
+from prl.merges.rule import Rule
+
+BUILT_IN: dict[str, type[Rule]] = {
+    "damped": reducing.Damped,
+    "visit-weighted": reducing.VisitWeighted,
+    "mean": reducing.Mean,
+    "largest-change": reducing.LargestChange,
+    "native": reducing.Native,
+    "max-altitude": gathering.MaxAltitude,
+    "select-best": gathering.SelectBest,
+    "match-distance": gathering.MatchDistance,
+    "four-points": gathering.FourPoints,
+    "five-points": gathering.FivePoints,
+    "sampled-min": gathering.SampledMin,
+    "none": reducing.NoMerge,
+}
+
+
+def find_merge(name: str) -> type[Rule]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    raise PrlError(f"unknown merge {name!r}{suggest(name, BUILT_IN)}")

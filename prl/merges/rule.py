@@ -1,0 +1,146 @@
+"""The two kinds of merge: those that reduce, and those that gather on the team's root."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from prl.agents.agent import Agent
+from prl.domains.domain import Domain
+from prl.kernel import engine
+from prl.keys import Key, parameters_of
+from prl.settings import Settings
+from prl.tasks import Piece
+from prl.team import Reduce
+
+
+class NoParameters:
+    pass
+
+
+class Rule(ABC):
+    """A merge, for one batch. Learners leave their changes in `pool`; `exchange` ends a round."""
+
+    # Its constructor's parameters are the merge's, with their defaults.
+    Parameters: ClassVar[Callable[..., Any]] = NoParameters
+    own_offsets = False  # at first
+    own_tables = False
+    # Whether it leaves a single learner's weights just as they are.
+    idle_alone = False
+
+    pool: Any
+    # What one learner sends and receives in a round.
+    bytes_each = 0
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.runs, self.team = agent, agent.runs, agent.team
+        self.parameters = type(self).Parameters(**agent.settings.merge_args)
+        self.simulator = agent.simulator  # a merge that watches the learners wraps it
+        self.ranking_steps = np.zeros(self.runs.count, np.int64)
+        # Arrays by run that last from round to round. A checkpoint saves the root's.
+        self.state: Piece = {}
+
+    @abstractmethod
+    def exchange(self, episode: int) -> None:
+        """Merge, on every member of the team, after this many episodes."""
+
+    @classmethod
+    def keys(cls) -> dict[str, Key]:
+        return parameters_of(cls.Parameters)
+
+    @classmethod
+    def objection(cls, domain: Domain, settings: Settings) -> str:
+        """Why it makes no sense for an arm, if it does not."""
+        return ""
+
+    @classmethod
+    def inputs(cls) -> dict[str, str]:
+        return {}
+
+    @classmethod
+    def tables_sent(cls, settings: Settings) -> int:
+        """A run's part of the collective, in tables of weights."""
+        return 1
+
+    @classmethod
+    def tables_kept(cls, settings: Settings) -> int:
+        return 2
+
+
+class Reducing(Rule):
+    """One Allreduce a round. The kernel's pool does the arithmetic."""
+
+    how: Reduce
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        self.pool = self.make_pool()
+        self.bytes_each = 2 * self.pool.contribution[0].nbytes
+
+    @abstractmethod
+    def make_pool(self) -> Any: ...
+
+    def exchange(self, episode: int) -> None:
+        if self.team.size > 1:
+            self.team.allreduce(self.pool.contribute(), self.how)
+        self.pool.apply(episode)
+
+
+class Gathering(Rule):
+    """A Gather of every learner's approximator, and a Bcast of the merged one."""
+
+    own_offsets = True
+    # What else each learner sends: `score`, or the kernel's `visits`, `returns` and `steps`.
+    extras: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__(agent)
+        size = agent.weights.shape[-1]
+        kinds = {"score": ("f8",), "returns": ("f8",), "steps": ("i8",), "visits": ("f4", (size,))}
+        approximator = [("weights", "f4", (size,)), ("offsets", "u1", agent.offsets.shape[2:])]
+        extras = [(name, *kinds[name]) for name in self.extras]
+        self.mine = np.zeros(
+            (len(agent.mine), self.runs.count), np.dtype(extras + approximator, align=True)
+        )
+        self.merged = np.zeros(self.runs.count, np.dtype(approximator, align=True))
+        self.bytes_each = self.mine.itemsize + self.merged.itemsize
+        self.pool = engine.Copies(
+            self.runs,
+            self.mine["weights"][:, :, None],
+            **{name: self.mine[name] for name in self.extras if name != "score"},
+        )
+
+    def contribute(self, episode: int, live: np.ndarray) -> None:
+        """Fill in what the kernel does not, in `mine`. `live` tells the runs that go on."""
+
+    @abstractmethod
+    def combine(
+        self, learners: np.ndarray, episode: int, runs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The merged weights and offsets by run, from records by learner and run.
+
+        `runs` has the places in the batch of these runs, which are those with finite weights.
+        """
+
+    def exchange(self, episode: int) -> None:
+        agent, merged, live = self.agent, self.merged, self.runs.active > 0
+        self.mine["offsets"] = agent.my_offsets()
+        self.contribute(episode, live)
+        self.runs.merges[:] += len(agent.mine) * (self.runs.active > 1)
+        learners = self.team.gather(self.mine, self.runs.learners)
+        if self.team.is_root:
+            runs = np.flatnonzero(live & np.isfinite(learners["weights"]).all(axis=(0, 2)))
+            merged["weights"], merged["offsets"] = np.nan, agent.offsets[:, 0]
+            if len(runs):
+                sound = learners if len(runs) == len(merged) else learners[:, runs]
+                weights, merged["offsets"][runs] = self.combine(sound, episode, runs)
+                merged["weights"][runs] = weights + np.float32(0)  # no -0
+        self.team.bcast(merged)
+        agent.weights[:, 0], agent.offsets[...] = merged["weights"], merged["offsets"][:, None]
+        for run in np.flatnonzero(live & ~np.isfinite(merged["weights"]).all(axis=1)):
+            self.runs.diverge(run, episode)
+
+    @classmethod
+    def tables_sent(cls, settings: Settings) -> int:
+        return settings.learners * (1 + ("visits" in cls.extras))

@@ -1,0 +1,53 @@
+"""A bar on a terminal, and timed lines in a log."""
+
+import sys
+import time
+
+SECONDS_BETWEEN_LINES = 10
+
+
+def say(text: str) -> None:
+    sys.stderr.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
+    sys.stderr.flush()
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+class Progress:
+    """Counts episodes, over all learners and repetitions."""
+
+    def __init__(self, total: int, done: int, *, quiet: bool) -> None:
+        self.total, self.done, self.done_before, self.quiet = total, done, done, quiet
+        self.began = self.last_line = time.monotonic()
+        self.bar = None
+
+    def advance(self, episodes: int) -> None:
+        self.done += episodes
+        now = time.monotonic()
+        if self.quiet or not episodes:
+            return
+        if self.bar is not None:
+            self.bar.update(episodes)
+        elif sys.stderr.isatty():
+            if now - self.began > 0.3:  # a quicker job need not even import it
+                from tqdm import tqdm
+
+                self.bar = tqdm(
+                    total=self.total,
+                    initial=self.done,
+                    unit=" episodes",
+                    unit_scale=True,
+                    leave=False,
+                )
+        elif now - self.last_line >= SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            left = (now - self.began) * (self.total - self.done) / (self.done - self.done_before)
+            share = self.done / self.total
+            say(f"{share:.0%} done in {clock(now - self.began)}, {clock(left)} left")
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

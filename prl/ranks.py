@@ -1,0 +1,125 @@
+"""A job over MPI: teams as communicators, and the talk between their roots and the arbiter."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from mpi4py import MPI
+from mpi4py.util import pkl5
+
+from prl.errors import explain
+from prl.layout import Layout
+from prl.rounds import work
+from prl.tasks import Report
+from prl.team import Reduce, T, Team
+
+if TYPE_CHECKING:
+    from prl.arbiter import Arbiter
+
+OPERATIONS = {"min": MPI.MIN, "max": MPI.MAX, "sum": MPI.SUM}
+LONGEST_NAP = 0.001
+
+
+class MpiTeam(Team):
+    def __init__(self, comm: MPI.Intracomm, *, idle_root: bool) -> None:
+        self.comm = comm
+        self.objects = pkl5.Intracomm(comm)  # no limit of 2 GiB
+        self.size, self.member, self.idle_root = comm.size, comm.rank, idle_root
+
+    def allreduce(self, array: np.ndarray, how: Reduce) -> None:
+        began = time.perf_counter()
+        self.comm.Allreduce(MPI.IN_PLACE, array, OPERATIONS[how])
+        self.seconds += time.perf_counter() - began
+
+    def gather(self, mine: np.ndarray, count: int) -> np.ndarray:
+        began = time.perf_counter()
+        everyone = np.empty((count if self.is_root else 0, *mine.shape[1:]), mine.dtype)
+        receive = None
+        if self.is_root:
+            item = everyone[0].nbytes
+            sizes = [item * len(self.share(count, member)) for member in range(self.size)]
+            receive = (everyone.view(np.uint8), sizes)
+        self.comm.Gatherv(mine.view(np.uint8), receive)
+        self.seconds += time.perf_counter() - began
+        return everyone
+
+    def bcast(self, array: np.ndarray) -> None:
+        began = time.perf_counter()
+        self.comm.Bcast(array.view(np.uint8))
+        self.seconds += time.perf_counter() - began
+
+    def collect(self, value: T) -> list[T]:
+        began = time.perf_counter()
+        values: list[T] = self.comm.gather(value) or []
+        self.seconds += time.perf_counter() - began
+        return values
+
+    def announce(self, value: T) -> T:
+        began = time.perf_counter()
+        value = self.objects.bcast(value)
+        self.seconds += time.perf_counter() - began
+        return value
+
+
+def doze_until(ready: Any) -> None:
+    """MPI's own waits spin, which takes a core from the ranks that have work."""
+    nap = LONGEST_NAP / 50
+    while not (ready() or ready()):  # the first call may only make progress
+        time.sleep(nap)
+        nap = min(2 * nap, LONGEST_NAP)
+
+
+def hear_from_arbiter(world: MPI.Intracomm, value: T) -> T:
+    """Broadcast the arbiter's value, with the other ranks asleep until it comes."""
+    doze_until(world.Ibarrier().Test)
+    heard: T = world.bcast(value)
+    return heard
+
+
+def run_phase(world: MPI.Intracomm, layout: Layout, arbiter: "Arbiter | None") -> None:
+    """Form the teams of one layout, and work until the arbiter has no more tasks for them."""
+    messages = pkl5.Intracomm(world)
+
+    def ask(report: Report) -> Any:
+        messages.send(report, 0)
+        doze_until(lambda: world.Iprobe(0))
+        return messages.recv(source=0)
+
+    number = layout.team_of(world.rank)
+    comm = MPI.COMM_NULL
+    if layout.team_size > 1:
+        comm = world.Split(MPI.UNDEFINED if number is None else number)
+    if number is not None:
+        team = MpiTeam(MPI.Intracomm(comm), idle_root=layout.arbiter_joins) if comm else Team()
+        work(team, arbiter.answer if arbiter else ask)
+    elif arbiter:
+        serve(messages, layout.teams, arbiter)
+    if comm:
+        comm.Free()
+
+
+def serve(messages: pkl5.Intracomm, teams: int, arbiter: "Arbiter") -> None:
+    status = MPI.Status()
+    while teams:
+        doze_until(lambda: messages.Iprobe(status=status))
+        report = messages.recv(source=status.source)
+        # Answer first, so that the team works on while its results are saved.
+        reply = arbiter.reply_to(report)
+        messages.send(reply, status.source)
+        arbiter.take(report)
+        teams -= reply.dismissed
+
+
+@contextmanager
+def ending_all_on_failure(world: MPI.Intracomm) -> Iterator[None]:
+    """An exception on one rank would leave the others waiting for ever."""
+    try:
+        yield
+    except BaseException as error:
+        # When many ranks fail alike, the first one's abort usually silences the rest.
+        time.sleep(min(2.0, 0.25 * world.rank))
+        code = explain(error, f" on rank {world.rank}")
+        time.sleep(0.1)  # for the launcher to pass the message on
+        world.Abort(code)

@@ -1,0 +1,29 @@
+"""python -m prl.run [STUDY.toml] [--KEY VALUE]... [--out FILE.h5]"""
+
+import os
+import sys
+
+from prl.errors import NOT_FINISHED, PrlError, explain
+from prl.launch import launched_as
+from prl.stopping import Stopper
+
+
+def main(arguments: list[str]) -> int:
+    stopper = Stopper().__enter__()  # for good: a late signal must not spoil the exit code
+    # prl makes no use of BLAS, whose threads would crowd the ranks. This must precede NumPy.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    try:
+        from prl.cli import study_from
+        from prl.job import run_job
+
+        job = run_job(lambda: study_from(arguments), stopper)
+    except PrlError as error:
+        return explain(error) if launched_as()[0] == 0 else 0
+    except KeyboardInterrupt:
+        return NOT_FINISHED
+    return NOT_FINISHED if job and not job.complete else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

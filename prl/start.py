@@ -1,0 +1,58 @@
+"""The learned weights that a study starts from, if it does."""
+
+from pathlib import Path
+
+import numpy as np
+
+from prl import plugins
+from prl.arm import Arm
+from prl.errors import PrlError
+from prl.results import load_results
+from prl.tasks import Piece
+
+
+class Start:
+    def __init__(self, file: str, arm: str) -> None:
+        self.file = Path(file) if file else None
+        self.inputs: dict[str, str] = {}
+        self.arrays: Piece = {}
+        if not file:
+            if arm:
+                raise PrlError("start_arm needs start_from")
+            return
+        self.source = load_results(file).arm(arm or None, hint="set start_arm")
+        if not self.source.finished.all():
+            raise PrlError(f"{self.source.name} in {file} is not finished, so it cannot be a start")
+        names = ["weights", "offsets"] if "tiling" in self.source.arm.weight_axes else ["weights"]
+        self.arrays = {name: self.source[name] for name in names}
+        sound = self.source.diverged_at == 0
+        if not sound.all():
+            raise PrlError(
+                f"repetition {self.source.repetition[~sound][0]} of {self.source.name} in {file} "
+                "diverged, so it cannot be a start"
+            )
+        content = b"".join(array.tobytes() for array in self.arrays.values())
+        self.inputs[f"the start_from file {self.file and self.file.name}"] = plugins.digest(content)
+
+    def check_fits(self, arm: Arm) -> None:
+        if not self.file:
+            return
+        theirs = self.source.arm
+        facts = [
+            (key, getattr(theirs.settings, key), getattr(arm.settings, key))
+            for key in ("tilings", "tiles", "tile_groups", "hash_size")
+        ]
+        facts += [("weights of shape", theirs.weight_axes, arm.weight_axes)]
+        for what, saved, wanted in facts:
+            if saved != wanted:
+                raise PrlError(f"{self.file} has {what} {saved!r}, but {arm.name} has {wanted!r}")
+        for side in ("low", "high"):
+            saved, wanted = getattr(theirs.space, side), getattr(arm.space, side)
+            if not np.allclose(saved, wanted, rtol=1e-6, atol=0):
+                raise PrlError(f"{self.file} has {side} {saved}, but {arm.name} has {wanted}")
+
+    def state(self, repetitions: list[int]) -> Piece:
+        """Repetition r starts from the file's r, going round again if the file has fewer."""
+        return {
+            name: array[np.array(repetitions) % len(array)] for name, array in self.arrays.items()
+        }

@@ -1,0 +1,150 @@
+"""A job's hold on its --out: claiming it, saving to it and finishing it."""
+
+import fcntl
+import itertools
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from prl.arm import Plan
+from prl.errors import PrlError
+from prl.settings import Options
+from prl.storage import layout
+from prl.storage.assemble import assemble
+from prl.storage.extension import check_extends
+from prl.storage.parts import PLAN, Parts, fresh_name, writing_aside
+from prl.storage.reading import open_file
+from prl.storage.unpack import unpack
+from prl.tasks import Report
+
+# A job that was just killed may take a moment to let go.
+LOCK_PATIENCE_SECONDS = 3
+
+
+def dated_name() -> Path:
+    """A name that no other job has, claimed by making its folder."""
+    stamp = time.strftime("prl-%Y%m%d-%H%M%S")
+    for attempt in itertools.count(1):
+        file = Path(f"{stamp}.h5" if attempt == 1 else f"{stamp}-{attempt}.h5")
+        with suppress(FileExistsError):
+            if not file.exists():
+                layout.parts_folder(file).mkdir()
+                return file
+    raise AssertionError
+
+
+def check_out(options: Options) -> None:
+    """What can be refused without touching the disk."""
+    if options.resume and not options.out:
+        raise PrlError("--resume needs --out, to know which study to go on with")
+    if options.resume and options.overwrite:
+        raise PrlError("give --resume or --overwrite, not both")
+    if not options.out:
+        return
+    file = Path(options.out).expanduser().resolve()
+    if file.exists() and not file.is_file():
+        raise PrlError(f"--out must name a file, and {options.out} is not one")
+    if not file.parent.is_dir():
+        raise PrlError(f"cannot write {options.out}: there is no folder {file.parent}")
+    begun = (layout.parts_folder(file) / PLAN).exists()
+    if (file.exists() or begun) and not (options.resume or options.overwrite):
+        raise PrlError(
+            f"{options.out} {'is already under way' if begun else 'exists already'}; "
+            "add --resume to go on with it or --overwrite to replace it, or choose another --out"
+        )
+
+
+class Store:
+    def __init__(self, plan: Plan, options: Options) -> None:
+        self.plan, self.job = plan, fresh_name()
+        self.lock: int | None = None
+        try:
+            check_out(options)
+            self.name = Path(options.out).expanduser() if options.out else dated_name()
+            self.file = self.name.resolve()
+            self.parts = Parts(layout.parts_folder(self.file))
+            self.take_lock(LOCK_PATIENCE_SECONDS if options.resume else 0)
+            check_out(options)  # another job may have come first
+            self.is_finished = self.prepare(resume=options.resume)
+        except BaseException as error:
+            self.release()
+            if isinstance(error, OSError):
+                raise PrlError(f"cannot write {options.out or 'here'}: {error.strerror}") from None
+            raise
+
+    def take_lock(self, patience: float) -> None:
+        """The system frees a dead job's lock. Without locks, parts still cannot clash."""
+        path, deadline = self.parts.folder / "lock", time.monotonic() + patience
+        while self.lock is None:
+            self.parts.folder.mkdir(exist_ok=True)
+            lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # A job that was finishing may have removed the file just locked.
+                self.lock = lock if os.path.samestat(path.stat(), os.fstat(lock)) else None
+            except (BlockingIOError, FileNotFoundError):
+                pass
+            except OSError:  # as on some NFS and Lustre mounts
+                self.lock = lock
+            if self.lock is None:
+                os.close(lock)
+                if time.monotonic() > deadline:
+                    raise PrlError(f"another job is writing {self.name}")
+                time.sleep(0.05)
+
+    def prepare(self, *, resume: bool) -> bool:
+        """Make the folder hold this study. Gives whether its file has all of it already."""
+        if resume and (saved := self.parts.read_plan()):
+            check_extends(self.plan, saved)
+            self.parts.remove("*.tmp")
+        elif resume and self.file.exists():
+            with open_file(self.file) as (file, saved):
+                check_extends(self.plan, saved)
+                self.parts.clear()
+                if layout.encode_plan(saved) == layout.encode_plan(self.plan):
+                    return True
+                unpack(file, saved, self.parts)
+        else:
+            self.parts.clear()
+            self.file.unlink(missing_ok=True)
+        self.parts.write_plan(self.plan)
+        return False
+
+    def save(self, report: Report) -> None:
+        """Results go first, so that no checkpoint is ever ahead of them."""
+        checkpoint = f"{self.job}-{report.task}"
+        if report.results:
+            self.parts.write(report.lineage, report.results)
+        if report.checkpoint:
+            self.parts.write(report.lineage, report.checkpoint, checkpoint)
+        if report.finished:
+            self.parts.path(report.lineage, checkpoint).unlink(missing_ok=True)
+
+    def finish(self, provenance: dict[str, Any]) -> None:
+        with writing_aside(self.file, self.parts.folder) as stream:
+            if not assemble(stream, self.plan, self.parts, provenance):
+                raise PrlError(
+                    f"parts of {self.name} went missing while it ran; run again with --resume"
+                )
+        # The file's name must be on the disk before the parts leave it.
+        folder = os.open(self.file.parent, os.O_RDONLY)
+        with suppress(OSError):
+            os.fsync(folder)
+        os.close(folder)
+        self.parts.clear()
+
+    def release(self) -> None:
+        """Let go, leaving the folder only if it holds a study."""
+        if self.lock is None:
+            return
+        lock, self.lock = self.lock, None
+        empty = not (self.parts.folder / PLAN).exists()
+        if empty:
+            self.parts.clear()
+            (self.parts.folder / "lock").unlink(missing_ok=True)
+        os.close(lock)
+        if empty:
+            with suppress(OSError):  # someone else's files are in it
+                self.parts.folder.rmdir()

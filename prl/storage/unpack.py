@@ -1,0 +1,80 @@
+"""Taking a finished results file back into parts, so that its study can grow."""
+
+import json
+from collections.abc import Iterator
+
+import h5py
+import numpy as np
+
+from prl.arm import Arm, Plan
+from prl.storage import layout
+from prl.storage.parts import Parts
+from prl.tasks import Piece
+
+PART_BYTES = 2**24
+
+
+def unpack(file: h5py.File, plan: Plan, parts: Parts) -> None:
+    for arm in plan.distinct_arms():
+        group = file["arms"][layout.group_name(arm.name)]
+        for piece in pieces(group, arm):
+            parts.write(arm.lineage, piece)
+
+
+def blocks(count: int, total_bytes: float) -> Iterator[slice]:
+    size = max(1, int(count * PART_BYTES / (total_bytes + 1)))
+    return (slice(first, min(count, first + size)) for first in range(0, count, size))
+
+
+def pieces(group: h5py.Group, arm: Arm) -> Iterator[Piece]:
+    repetitions = group["repetition"][...]
+    by_axis: dict[str, list[str]] = {axis: [] for axis in layout.EPISODE_AXES}
+    for name, dataset in group.items():
+        if not dataset.is_scale and dataset.ndim > 1 and dataset.dims[1].keys()[0] in by_axis:
+            by_axis[layout.axes_of(name, arm)[0]].append(name)
+
+    state = [name for name in layout.STATE if name in group]
+    for rows in blocks(len(repetitions), sum(group[name].nbytes for name in state)):
+        piece = {name: group[name][rows] for name in state}
+        fields = json.loads(group["resume_state"].attrs["fields"])
+        record = np.dtype([(name, kind, *map(tuple, shape)) for name, kind, *shape in fields])
+        piece["resume_state"] = piece["resume_state"].view(record)[:, 0]
+        yield piece | {"repetition": repetitions[rows], "reached": np.array(arm.settings.episodes)}
+
+    for axis, names in by_axis.items():
+        if not names:
+            continue
+        tables = [
+            StepTable(group, table)
+            for table, (its_axis, _) in layout.STEP_TABLES.items()
+            if its_axis == axis and table in group
+        ]
+        size = sum(group[name].nbytes for name in names) + sum(table.nbytes for table in tables)
+        episodes = group[axis][...]
+        for rows in blocks(len(repetitions), size):
+            for span in blocks(len(episodes), size / len(repetitions)):
+                piece = {name: group[name][rows, span] for name in names}
+                piece |= {table.name: table.read(rows, span) for table in tables}
+                yield piece | {"repetition": repetitions[rows], axis: episodes[span]}
+
+
+class StepTable:
+    def __init__(self, group: h5py.Group, name: str) -> None:
+        self.name = name
+        self.columns = {
+            field: group[layout.column_name(name, field)] for field in layout.STEP_FIELDS
+        }
+        self.nbytes = sum(column.nbytes for column in self.columns.values())
+        self.counts = group[f"{name}_count"][...].astype(np.int64)
+        self.ends = self.counts.cumsum().reshape(self.counts.shape)
+
+    def read(self, rows: slice, span: slice) -> np.ndarray:
+        """A block is whole repetitions or part of one, so its steps lie together."""
+        end = self.ends[rows, span][-1, -1]
+        steps = np.empty(
+            self.counts[rows, span].sum(),
+            [(field, column.dtype, column.shape[1:]) for field, column in self.columns.items()],
+        )
+        for field, column in self.columns.items():
+            steps[field] = column[end - len(steps) : end]
+        return steps

@@ -1,0 +1,47 @@
+"""The processes that share a batch's learners. One process alone is a team of one."""
+
+from typing import Literal, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+Reduce = Literal["min", "max", "sum"]
+
+
+class Team:
+    """A team of one. Member 0 is a team's root, and has no learners if it is the arbiter."""
+
+    size = 1
+    member = 0
+    idle_root = False
+    seconds = 0.0  # spent in collectives, waiting included
+
+    @property
+    def is_root(self) -> bool:
+        return self.member == 0
+
+    def share(self, count: int, member: int | None = None) -> range:
+        """The part of `count` things that falls to a member, by default this one."""
+        place = (self.member if member is None else member) - self.idle_root
+        workers = self.size - self.idle_root
+        if place < 0:
+            return range(0)
+        return range(count * place // workers, count * (place + 1) // workers)
+
+    def allreduce(self, array: np.ndarray, how: Reduce) -> None:
+        """In place."""
+
+    def gather(self, mine: np.ndarray, count: int) -> np.ndarray:
+        """On the root, all `count` items along the first axis, from the members' shares."""
+        return mine
+
+    def bcast(self, array: np.ndarray) -> None:
+        """From the root, in place."""
+
+    def collect(self, value: T) -> list[T]:
+        """On the root, every member's value. For what is rare or of no fixed size."""
+        return [value]
+
+    def announce(self, value: T) -> T:
+        """The root's value."""
+        return value

@@ -1,0 +1,76 @@
+"""The shape of a tile coder, from the keys tiles, tile_groups and hash_size."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from prl.arm import Space
+from prl.errors import PrlError
+from prl.kernel import engine
+from prl.settings import Settings
+
+MAX_TILES = 65536
+
+
+def tiles_of(tiles: int | str, dimensions: int) -> list[int]:
+    parts = re.split(r"\s*[x\N{MULTIPLICATION SIGN}]\s*", str(tiles).lower())
+    if not all(re.fullmatch(r"\d{1,5}", part) and 2 <= int(part) <= MAX_TILES for part in parts):
+        raise PrlError(
+            f"tiles must be a whole number from 2 to {MAX_TILES:,}, "
+            f"or one for each dimension as 9x17, not {tiles!r}"
+        )
+    if len(parts) not in (1, dimensions):
+        raise PrlError(f"tiles is {tiles}, but the domain has {dimensions} dimensions")
+    return [int(part) for part in parts] * (dimensions // len(parts))
+
+
+def tiles_text(tiles: list[int]) -> int | str:
+    """One spelling for each shape."""
+    return tiles[0] if len(set(tiles)) == 1 else "x".join(map(str, tiles))
+
+
+def groups_of(settings: Settings, dimensions: int) -> list[list[int]]:
+    """Each tiling's dimensions."""
+    text = settings.tile_groups.replace(" ", "") or "+".join(map(str, range(dimensions)))
+    if not re.fullmatch(r"\d{1,3}([+/]\d{1,3})*", text):
+        raise PrlError(f"tile_groups must be dimensions' numbers, as 0+1/2+3, not {text!r}")
+    groups = [sorted({int(part) for part in group.split("+")}) for group in text.split("/")]
+    if (highest := max(map(max, groups))) >= dimensions:
+        raise PrlError(f"tile_groups has {highest}, but the dimensions are 0 to {dimensions - 1}")
+    if len(groups) > settings.tilings:
+        raise PrlError(f"tile_groups has {len(groups)} groups, so tilings must be at least that")
+    return [groups[tiling % len(groups)] for tiling in range(settings.tilings)]
+
+
+def cell_axes(settings: Settings, dimensions: int) -> dict[str, int]:
+    """A tiling's cells: a grid if it is whole, or else one run of them."""
+    tiles = tiles_of(settings.tiles, dimensions)
+    groups = groups_of(settings, dimensions)
+    largest = max(math.prod(tiles[dimension] for dimension in group) for group in groups)
+    cells = min(largest, settings.hash_size or largest)
+    if cells == largest and all(len(group) == dimensions for group in groups):
+        return {f"tile_{dimension}": count for dimension, count in enumerate(tiles)}
+    return {"cell": cells}
+
+
+def make_coder(settings: Settings, space: Space) -> Any:
+    dimensions = len(space.low)
+    return engine.TileCoder(
+        space.low,
+        space.high,
+        tiles_of(settings.tiles, dimensions),
+        groups_of(settings, dimensions),
+        math.prod(cell_axes(settings, dimensions).values()),
+        space.actions,
+    )
+
+
+def plane(space: Space, points: int) -> np.ndarray:
+    """A square of states over the first two dimensions, the others being in mid-range."""
+    low, high = np.array(space.low), np.array(space.high)
+    states = np.tile((low + high) / 2, (points, points, 1))
+    states[..., 0] = np.linspace(low[0], high[0], points)[:, None]
+    states[..., 1] = np.linspace(low[1], high[1], points)
+    return states.astype(np.float32)
