@@ -1,0 +1,80 @@
+"""Running prl as users do, and comparing what it writes."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+# PRL_TEST_MPIRUN names another launcher, with its flags.
+MPIRUN = shlex.split(os.environ.get("PRL_TEST_MPIRUN", "")) or [
+    shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
+]
+QUICK = "--repetitions 3 --episodes 6 --test-states 11 --eval-limit 200 --learners 5"
+
+
+def command(arguments, ranks=0, module="prl.run"):
+    words = shlex.split(arguments) if isinstance(arguments, str) else list(map(str, arguments))
+    launcher = [*MPIRUN, "-n", str(ranks)] if ranks else []
+    return [*launcher, sys.executable, "-m", module, *words]
+
+
+def environment(**extra):
+    folders = [ROOT, TESTS / "plugins", ROOT / "jobs" / "examples"]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | extra
+
+
+def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", **env):
+    """`code` is the exit code to insist on, or None for any but 0."""
+    done = subprocess.run(
+        command(arguments, ranks, module),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env=environment(**env),
+        timeout=300,
+    )
+    assert done.returncode != 0 if code is None else done.returncode == code, done.stderr
+    return done
+
+
+def start(arguments, ranks=0, **env):
+    return subprocess.Popen(
+        command(arguments, ranks),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=environment(**env),
+    )
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)
+    return value
+
+
+def datasets(file):
+    """Every dataset of every arm, as its shape and bytes."""
+    with h5py.File(file) as opened:
+        assert opened.attrs["complete"] == 1
+        return {
+            f"{arm}/{name}": (dataset.shape, dataset[...].tobytes())
+            for arm, group in opened["arms"].items()
+            for name, dataset in group.items()
+        }
+
+
+def assert_same_bits(file, other):
+    ours, theirs = datasets(file), datasets(other)
+    assert ours.keys() == theirs.keys()
+    assert [name for name in ours if ours[name] != theirs[name]] == []
