@@ -15,7 +15,7 @@ FLAGS = [
     "-fno-wrapv",  # Python's own flags ask for it, and it hinders loops
     "-ffp-contract=off",  # a fused multiply-add would give other bits on other CPUs
     "-fno-math-errno",
-    "-Wno-sign-compare",  # in what Cython generates
+    *["-Wno-sign-compare", "-Wno-uninitialized", "-Wno-maybe-uninitialized"],  # in Cython's own C
     "-fno-trapping-math",  # lets conditional arithmetic vectorise; changes no value
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",  # a call in a loop stops it too
 ]

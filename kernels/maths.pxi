@@ -123,3 +123,22 @@ cdef inline float sine(float angle) noexcept nogil:
     cdef float x = less_half_turns(angle, turns)
     cdef float x2 = x * x
     return flip_if_odd(x + x * x2 * ((c3 + c5 * x2) + x2 * x2 * (c7 + c9 * x2)), turns)
+
+
+cdef inline float wrap_angle(float angle) noexcept nogil:
+    """Into [-pi, pi]."""
+    cdef float half = 0.5
+    cdef float turns = half_turns(half * angle)
+    return less_half_turns(angle, turns + turns)
+
+
+cdef inline float logarithm(float value) noexcept nogil:
+    """Of a positive normal number: its exponent, and a series for what is left near 1."""
+    cdef float one = 1, two = 2, log_two = 0.693147181, c3 = 2.0 / 3, c5 = 0.4, c7 = 2.0 / 7
+    cdef FloatBits rest
+    rest.value = value
+    cdef int32_t exponent = <int32_t>(rest.bits - <uint32_t>0x3f3504f3) >> 23  # over root 1/2
+    rest.bits -= <uint32_t>exponent << 23
+    cdef float s = (rest.value - one) / (rest.value + one)
+    cdef float s2 = s * s
+    return <float>exponent * log_two + s * (two + s2 * (c3 + s2 * (c5 + s2 * c7)))

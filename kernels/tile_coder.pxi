@@ -131,33 +131,6 @@ cdef class TileCoder(Owner):
                 value += weights[rows[tiling] + part]
             values[part] = value
 
-    def values(
-        self, const float[::1] weights, const uint8_t[:, ::1] offsets, const float[:, ::1] states
-    ) -> np.ndarray:
-        """Q, by state and action."""
-        result = np.empty((states.shape[0], 4 * self.rows_per_cell), np.float32)
-        cdef float[:, ::1] values = result
-        cdef uint32_t[:, ::1] scratch = np.zeros((1 + self.dimensions, self.padded), np.uint32)
-        cdef Lanes lanes
-        cdef LaneInts positions[MAX_DIMENSIONS]
-        cdef Py_ssize_t first = 0, lane, dimension
-        with nogil:
-            memset(&lanes.state, 0, self.dimensions * sizeof(lanes.state[0]))
-            self.spread(&offsets[0, 0], &scratch[1, 0])
-            while first < states.shape[0]:
-                lanes.count = min(<Py_ssize_t>MAX_LANES, states.shape[0] - first)
-                for lane in range(lanes.count):
-                    for dimension in range(self.dimensions):
-                        lanes.state[dimension][lane] = states[first + lane, dimension]
-                self.position(&lanes, positions)
-                for lane in range(lanes.count):
-                    self.locate(positions, lane, &scratch[1, 0], &scratch[0, 0])
-                    self.add_up(
-                        <const quad*>&weights[0], &scratch[0, 0], <quad*>&values[first + lane, 0]
-                    )
-                first += lanes.count
-        return result[:, :self.actions]
-
     def draw_offsets(self, const uint64_t[::1] streams, Py_ssize_t learners) -> np.ndarray:
         """Offsets by stream, learner, tiling and dimension.
 

@@ -5,8 +5,12 @@ from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from prl.domains.compiled import CompiledDomain as CompiledDomain
     from prl.errors import PrlError as PrlError
     from prl.job import run_study as run_study
+    from prl.merges.custom import Round as Round
+    from prl.policy import Policy as Policy
+    from prl.policy import load_policy as load_policy
     from prl.results import load_results as load_results
 
 __version__ = "0.1.0"
@@ -16,7 +20,11 @@ __path__ = extend_path(__path__, __name__)
 
 # Loaded on first use, so that each kind of process imports only what it needs.
 _HOMES = {
+    "CompiledDomain": "domains.compiled",
+    "Policy": "policy",
     "PrlError": "errors",
+    "Round": "merges.custom",
+    "load_policy": "policy",
     "load_results": "results",
     "run_study": "job",
 }

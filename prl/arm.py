@@ -27,6 +27,8 @@ class Space(Struct, frozen=True, kw_only=True):
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
     names: tuple[str, ...] = ()
+    # Of one observation, if that is not a plain vector; () for a whole number.
+    shape: tuple[int, ...] | None = None
     # Gymnasium's number for action 0.
     first_action: int = 0
 

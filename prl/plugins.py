@@ -60,9 +60,9 @@ def blaming(what: str) -> Iterator[None]:
         raise UserCodeError(f"{what} raised {error!r}") from error
 
 
-def fingerprint(name: str) -> dict[str, str]:
-    """A digest of the module that a name comes from, so that a resume can tell if it changed."""
-    thing, module = load(name), name.partition(":")[0]
+def fingerprint(thing: Any) -> dict[str, str]:
+    """A digest of the module that a class or function is in, so that a resume sees a change."""
+    module = getattr(thing, "__module__", "")
     file = getattr(sys.modules.get(module), "__file__", None)
     if file and module != "__main__" and Path(file).is_file():
         return {f"the module {module}": digest(Path(file).read_bytes())}
@@ -73,7 +73,7 @@ def fingerprint(name: str) -> dict[str, str]:
         for part in parts
         if inspect.isfunction(part)
     ]
-    return {f"the code of {name}": digest(marshal.dumps(code, 0))}
+    return {f"the code of {getattr(thing, '__qualname__', module)}": digest(marshal.dumps(code, 0))}
 
 
 def constants(code: Any) -> list[Any]:

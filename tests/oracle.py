@@ -1,5 +1,7 @@
 """Slow, obvious versions of what the kernel does, in double precision with dense traces."""
 
+from contextlib import suppress
+
 import numpy as np
 
 
@@ -92,3 +94,27 @@ def episode_of(steps, repetition=0, episode=1, learner=0):
 def tiles_of(arm, offsets):
     tiles = [size for axis, size in arm.arm.weight_axes.items() if axis.startswith("tile_")]
     return Tiles(arm.arm.space.low, arm.arm.space.high, tiles, offsets)
+
+
+def check_learning(arm, learner=0):
+    """Assert that each recorded episode changed the weights as `learn` does.
+
+    Gives the lengths of the episodes that could be checked.
+    """
+    steps, lengths = recorded_steps(arm), []
+    before, after = arm["weights_before"][0, :, learner], arm["weights_after"][0, :, learner]
+    for episode in range(len(before)):
+        tiles = tiles_of(arm, arm["learner_offsets"][0, episode, learner])
+        played = episode_of(steps, episode=episode + 1, learner=learner)
+        # The action chosen last is never taken, so it is not recorded: one of them must fit.
+        candidates = (
+            learn(
+                before[episode], tiles.active, played, [*played["action"][1:], last], arm.settings
+            )
+            for last in range(before.shape[-1])
+        )
+        with suppress(TooCloseToCall):
+            tolerance = 1e-4 * max(abs(after[episode]).max(), 1e-3)
+            assert any(abs(weights - after[episode]).max() < tolerance for weights in candidates)
+            lengths.append(len(played))
+    return lengths

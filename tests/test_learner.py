@@ -1,33 +1,10 @@
 """The kernel against a dense NumPy learner that is fed the same transitions."""
 
-from contextlib import suppress
-
 import numpy as np
 import oracle
 import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
-
-
-def check_against_oracle(arm, learner=0):
-    """Gives the lengths of the episodes that could be checked."""
-    steps, lengths = oracle.recorded_steps(arm), []
-    before, after = arm["weights_before"][0, :, learner], arm["weights_after"][0, :, learner]
-    for episode in range(len(before)):
-        tiles = oracle.tiles_of(arm, arm["learner_offsets"][0, episode, learner])
-        played = oracle.episode_of(steps, episode=episode + 1, learner=learner)
-        # The action chosen last is never taken, so it is not recorded: one of them must fit.
-        candidates = (
-            oracle.learn(
-                before[episode], tiles.active, played, [*played["action"][1:], last], arm.settings
-            )
-            for last in range(before.shape[-1])
-        )
-        with suppress(oracle.TooCloseToCall):
-            tolerance = 1e-4 * max(abs(after[episode]).max(), 1e-3)
-            assert any(abs(weights - after[episode]).max() < tolerance for weights in candidates)
-            lengths.append(len(played))
-    return lengths
 
 
 @pytest.mark.parametrize("algorithm", ["sarsa", "true-online-sarsa", "q-learning"])
@@ -69,7 +46,7 @@ def test_weights_agree(study, algorithm, tilings, tiles, **keys):
         record="steps,approximators",
         **keys,
     ).arm()
-    assume(check_against_oracle(arm, learner=2))
+    assume(oracle.check_learning(arm, learner=2))
 
 
 @pytest.mark.parametrize(
@@ -100,7 +77,7 @@ def test_weights_agree_over_thousands_of_steps(study, algorithm, traces, lambda_
         step_cutoff=4000,
         record="steps,approximators",
     ).arm()
-    assert max(check_against_oracle(arm)) > 2000
+    assert max(oracle.check_learning(arm)) > 2000
 
 
 def test_transitions_follow_the_definition(study):

@@ -35,6 +35,12 @@ cdef inline Py_ssize_t whole_vectors(const Lanes* lanes) noexcept nogil:
     return (lanes.count + UINTS_WIDTH - 1) & -UINTS_WIDTH
 
 
+cdef inline float step_noise(const Lanes* lanes, Py_ssize_t lane, uint32_t which) noexcept nogil:
+    """Uniform in [0, 1), and fresh at each step. `which` tells up to 16 draws apart."""
+    cdef uint32_t counter = lanes.noise[0][lane] + 16 * <uint32_t>lanes.steps[lane] + which
+    return fraction(scramble32(scramble32(counter) ^ lanes.noise[1][lane]))
+
+
 cdef class Domain(Owner):
     """Subclasses set the sizes and give `reset` and `step`."""
 

@@ -109,10 +109,10 @@ class TiledAgent(Agent):
 
     def surfaces(self) -> np.ndarray:
         """Q by run, the first two dimensions and action."""
-        states = tiling.plane(self.arm.space, SURFACE_POINTS)
+        states = tiling.plane(self.arm.space, SURFACE_POINTS).reshape(SURFACE_POINTS**2, -1)
         return np.stack(
             [
-                self.coder.values(weights, offsets, states.reshape(SURFACE_POINTS**2, -1))
+                engine.Approximator(self.coder, weights, offsets).values(states)
                 for weights, offsets in zip(self.weights[:, 0], self.offsets[:, 0], strict=True)
             ]
         ).reshape(self.runs.count, SURFACE_POINTS, SURFACE_POINTS, self.actions)

@@ -7,13 +7,20 @@ from prl.domains.domain import Domain
 from prl.errors import PrlError, suggest
 from prl.settings import Settings
 
-BUILT_IN: dict[str, type[Domain]] = {"mountain-car": classic.MountainCar}
+BUILT_IN: dict[str, type[Domain]] = {
+    "mountain-car": classic.MountainCar,
+    "acrobot": classic.Acrobot,
+    "cart-pole": classic.CartPole,
+    "pendulum": classic.Pendulum,
+    "puddle-world": classic.PuddleWorld,
+}
 
 # A domain may hold a world or live environments, so a job makes each one once.
 _made: dict[str, Domain] = {}
 
 
 def make_domain(name: str, formulation: str | None, args: dict[str, Any]) -> Domain:
+    formulation = formulation or Settings().formulation
     key = repr((name, formulation, args))
     if key not in _made:
         _made[key] = find_domain(name)(name, formulation, args)
@@ -26,10 +33,18 @@ def domain_of(settings: Settings) -> Domain:
 
 def forget_domains() -> None:
     """At the end of a job: the next may find other files and code under the same names."""
-    _made.clear()
+    while _made:
+        _made.popitem()[1].close()
 
 
 def find_domain(name: str) -> type[Domain]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    raise PrlError(f"unknown domain {name!r}{suggest(name, BUILT_IN)}")
+    if ":" in name:
+        from prl.domains.external import ExternalDomain
+
+        return ExternalDomain
+    raise PrlError(
+        f"unknown domain {name!r}{suggest(name, BUILT_IN)} "
+        "(others are gym:ID, mdp:WORLD or my_module:factory)"
+    )

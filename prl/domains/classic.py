@@ -1,50 +1,178 @@
 """The domains that are compiled into the kernel."""
 
-from typing import Any, Literal
+import math
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from msgspec import Meta
 
 from prl.arm import Score, Space
 from prl.domains.domain import TiledDomain
+from prl.errors import PrlError
 from prl.kernel import engine
 from prl.settings import Settings
 
 
 class Classic(TiledDomain):
     natural_space: Space
-    # Where episodes may start, the default first.
-    starts: tuple[str, ...]
+    own_args: ClassVar[tuple[str, ...]] = ()
+    can_be_pessimistic = False
+    # The length of Gymnasium's observation, where that is not the state.
+    observation_size = 0
 
-    def __init__(self, name: str, formulation: str | None, args: dict[str, Any]) -> None:
-        super().__init__(name, formulation or "optimistic", args)
-        self.check_args("start", "low", "high")
-        self.start = self.arg("start", Literal[self.starts], self.starts[0])
+    def __init__(self, name: str, formulation: str, args: dict[str, Any]) -> None:
+        super().__init__(name, formulation, args)
+        self.check_args(*self.own_args, "low", "high")
+        self.optimistic = formulation == "optimistic"
+        if not (self.optimistic or self.can_be_pessimistic):
+            raise PrlError(f"{name} has no pessimistic formulation: its rewards are never above 0")
         self.space = self.bounded(self.natural_space)
-        self.optimistic = self.formulation == "optimistic"
+
+    @staticmethod
+    def states(observations: np.ndarray) -> np.ndarray:
+        """From Gymnasium's observations, along the last axis."""
+        return observations
+
+    @staticmethod
+    def gymnasium_actions(actions: int) -> np.ndarray:
+        """What Gymnasium takes for each action."""
+        return np.arange(actions)
+
+
+def box(actions: int, **extents: float) -> Space:
+    """A space that reaches as far each way from zero."""
+    high = tuple(extents.values())
+    return Space(actions=actions, low=tuple(-x for x in high), high=high, names=tuple(extents))
+
+
+def failing(steps: float, total_reward: float, escaped: float = 0) -> dict[str, float]:
+    return {"mean_steps": steps, "mean_return": total_reward, "escape_rate": escaped}
 
 
 class MountainCar(Classic):
     natural_space = Space(
         actions=3, low=(-1.2, -0.07), high=(0.5, 0.07), names=("position", "velocity")
     )
-    starts = ("anywhere", "gymnasium")
+    own_args = ("start",)
+    can_be_pessimistic = True
     default_merges = ("native", "damped")
+
+    def __init__(self, name: str, formulation: str, args: dict[str, Any]) -> None:
+        super().__init__(name, formulation, args)
+        self.anywhere = (
+            self.arg("start", Literal["anywhere", "gymnasium"], "anywhere") == "anywhere"
+        )
 
     def defaults(self) -> dict[str, Any]:
         # At gamma 1, every pessimistic policy that ever escapes would have the same value.
         return {} if self.optimistic else {"epsilon": 0.1, "gamma": 0.98}
 
     def simulator(self) -> Any:
-        return engine.MountainCar(self.optimistic, self.start == "anywhere")
+        return engine.MountainCar(self.optimistic, self.anywhere)
 
     def score(self, settings: Settings) -> Score:
-        limit = settings.eval_limit
         return Score(
             metric="mean_steps",
             higher_is_better=False,
-            failure={
-                "mean_steps": limit,
-                "mean_return": -limit * self.optimistic,
-                "escape_rate": 0,
-            },
-            good=75 if self.start == "anywhere" else 110,
+            failure=failing(settings.eval_limit, -settings.eval_limit * self.optimistic),
+            good=75 if self.anywhere else 110,
             has_goal=True,
+        )
+
+
+class Acrobot(Classic):
+    natural_space = box(
+        3, shoulder=math.pi, elbow=math.pi, shoulder_speed=4 * math.pi, elbow_speed=9 * math.pi
+    )
+    observation_size = 6
+    step_size = 0.2
+
+    def defaults(self) -> dict[str, Any]:
+        evaluation = {"test_states": 100, "eval_limit": 500}
+        return {"tilings": 16, "tiles": 7, "step_cutoff": 500, **evaluation}
+
+    def simulator(self) -> Any:
+        return engine.Acrobot()
+
+    def score(self, settings: Settings) -> Score:
+        failure = failing(settings.eval_limit, -settings.eval_limit)
+        return Score(
+            metric="mean_return", higher_is_better=True, failure=failure, good=-100, has_goal=True
+        )
+
+    @staticmethod
+    def states(observations: np.ndarray) -> np.ndarray:
+        angles = np.arctan2(observations[..., 1:4:2], observations[..., 0:4:2])
+        return np.concatenate([angles, observations[..., 4:]], axis=-1)
+
+
+class CartPole(Classic):
+    """Optimistic: -1 on falling and otherwise 0. Pessimistic: Gymnasium's 1 a step."""
+
+    natural_space = box(2, position=2.4, speed=3, angle=0.21, spin=3.5)
+    can_be_pessimistic = True
+    step_size = 0.16
+
+    def defaults(self) -> dict[str, Any]:
+        learning = {"gamma": 0.99, "epsilon": 0.0 if self.optimistic else 0.1, "step_cutoff": 500}
+        return {"tilings": 16, "tiles": 7, "test_states": 100, "eval_limit": 500, **learning}
+
+    def simulator(self) -> Any:
+        return engine.CartPole(self.optimistic)
+
+    def score(self, settings: Settings) -> Score:
+        # The steps that it lasts are Gymnasium's return, whichever reward it learns from.
+        failure = failing(0, -self.optimistic, escaped=1)
+        good = 0.95 * settings.eval_limit
+        return Score(metric="mean_steps", higher_is_better=True, failure=failure, good=good)
+
+
+class Pendulum(Classic):
+    natural_space = box(3, angle=math.pi, speed=8)
+    own_args = ("torques",)
+    observation_size = 3
+    step_size = 0.3
+
+    def __init__(self, name: str, formulation: str, args: dict[str, Any]) -> None:
+        super().__init__(name, formulation, args)
+        torques = self.arg("torques", Annotated[int, Meta(ge=2, le=int(engine.MAX_ACTIONS))], 3)
+        self.space = self.bounded(box(torques, angle=math.pi, speed=8))
+
+    def defaults(self) -> dict[str, Any]:
+        evaluation = {"test_states": 100, "eval_limit": 200}
+        return {"tilings": 16, "tiles": 13, "gamma": 0.98, "step_cutoff": 200, **evaluation}
+
+    def simulator(self) -> Any:
+        return engine.Pendulum(self.space.actions)
+
+    def score(self, settings: Settings) -> Score:
+        worst_step = math.pi**2 + 0.1 * 8**2 + 0.001 * 2**2
+        failure = failing(settings.eval_limit, -worst_step * settings.eval_limit)
+        return Score(metric="mean_return", higher_is_better=True, failure=failure, good=-200)
+
+    @staticmethod
+    def states(observations: np.ndarray) -> np.ndarray:
+        angle = np.arctan2(observations[..., 1:2], observations[..., 0:1])
+        return np.concatenate([angle, observations[..., 2:]], axis=-1)
+
+    @staticmethod
+    def gymnasium_actions(actions: int) -> np.ndarray:
+        return np.linspace(-2, 2, actions, dtype=np.float32)[:, None]
+
+
+class PuddleWorld(Classic):
+    natural_space = Space(actions=4, low=(0, 0), high=(1, 1), names=("x", "y"))
+    step_size = 0.2
+
+    def defaults(self) -> dict[str, Any]:
+        return {"eval_limit": 500}
+
+    def simulator(self) -> Any:
+        return engine.PuddleWorld()
+
+    def score(self, settings: Settings) -> Score:
+        # As one that wanders to the limit and stays dry.
+        failure = failing(settings.eval_limit, -settings.eval_limit)
+        return Score(
+            metric="mean_return", higher_is_better=True, failure=failure, good=-30, has_goal=True
         )

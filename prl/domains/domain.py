@@ -29,8 +29,7 @@ class Domain(ABC):
     foreign_keys: frozenset[str] = frozenset()
     default_merges: tuple[str, ...] = ("damped",)
 
-    def __init__(self, name: str, formulation: str | None, args: dict[str, Any]) -> None:
-        """`formulation` is None if the study leaves it out."""
+    def __init__(self, name: str, formulation: str, args: dict[str, Any]) -> None:
         self.name, self.formulation, self.args = name, formulation, args
         # Digests of the files and code that results depend on.
         self.inputs: dict[str, str] = {}
@@ -50,6 +49,9 @@ class Domain(ABC):
     def agent(
         self, arm: Arm, repetitions: list[int], team: Team, rule: "type[Rule]"
     ) -> "Agent": ...
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what the user's code holds."""
 
     def check_args(self, *known: str) -> None:
         for name in self.args:

@@ -1,7 +1,8 @@
 """Merges by name."""
 
+from prl import plugins
 from prl.errors import PrlError, suggest
-from prl.merges import gathering, reducing
+from prl.merges import custom, gathering, reducing
 from prl.merges.rule import Rule
 
 BUILT_IN: dict[str, type[Rule]] = {
@@ -23,4 +24,6 @@ BUILT_IN: dict[str, type[Rule]] = {
 def find_merge(name: str) -> type[Rule]:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    if ":" in name:
+        return custom.rule_for(plugins.load(name), name)
     raise PrlError(f"unknown merge {name!r}{suggest(name, BUILT_IN)}")

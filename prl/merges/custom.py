@@ -1,0 +1,125 @@
+"""A researcher's own merge: a small class over NumPy arrays, run on the team's root."""
+
+import inspect
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from prl import plugins
+from prl.agents.agent import Agent
+from prl.errors import PrlError, UserCodeError
+from prl.kernel import engine
+from prl.keys import parameters_of
+from prl.merges.rule import Gathering
+
+
+@dataclass(frozen=True)
+class Round:
+    """One repetition at the end of a round. `merge(round)` returns weights shaped like `start`."""
+
+    start: np.ndarray  # the weights that every learner began the round with
+    weights: np.ndarray  # by learner: those that it ended with
+    visits: np.ndarray  # by learner: the steps on which each weight was active
+    returns: np.ndarray  # by learner: its mean return an episode, undiscounted
+    steps: np.ndarray  # by learner
+    episode: int  # how many episodes each learner has played
+    # The arrays from the merge's `initial_state`. They last between rounds and are checkpointed.
+    state: dict[str, np.ndarray]
+    stream: int
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        """Set by the seed, the repetition and the episode."""
+        return np.random.default_rng(self.stream)
+
+
+class Custom(Gathering):
+    own_offsets = False
+    extras = ("returns", "steps", "visits")
+    name: str
+
+    def __init__(self, agent: Agent) -> None:
+        with plugins.blaming(f"the merge {self.name}"):
+            super().__init__(agent)
+            if hasattr(self.parameters, "initial_state"):
+                states = [
+                    self.parameters.initial_state(agent.unpadded(weights))
+                    for weights in agent.weights[:, 0]
+                ]
+                self.state = {
+                    f"own_{name}": np.stack([state[name] for state in states]) for name in states[0]
+                }
+        if any(array.dtype.kind not in "biuf" for array in self.state.values()):
+            raise UserCodeError(f"the merge {self.name} must keep only numbers in its state")
+
+    def combine(
+        self, learners: np.ndarray, episode: int, runs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        agent, attributes = self.agent, snapshot(self.parameters)
+        merged = np.zeros_like(learners["weights"][0])
+        streams = self.runs.streams(engine.Purpose.MERGING, episode).tolist()
+        for place, run in enumerate(runs):
+            ours = learners[:, place]
+            # Copies, so that the rule sees the same layout in any batch and may write in them.
+            ended = Round(
+                start=agent.unpadded(agent.weights[run, 0]),
+                weights=agent.unpadded(ours["weights"]),
+                visits=agent.unpadded(ours["visits"]),
+                returns=ours["returns"].copy(),
+                steps=ours["steps"].copy(),
+                episode=episode,
+                state={name[4:]: array[run, ...].copy() for name, array in self.state.items()},
+                stream=streams[run],
+            )
+            with plugins.blaming(f"the merge {self.name}"):
+                self.keep(self.parameters.merge(ended), agent.shaped(merged[place]), "its weights")
+                if {f"own_{name}" for name in ended.state} != self.state.keys():
+                    raise UserCodeError(
+                        f"the merge {self.name} must keep just the state that initial_state gives"
+                    )
+                for name, array in ended.state.items():
+                    self.keep(array, self.state[f"own_{name}"][run, ...], f"state[{name!r}]")
+        if snapshot(self.parameters) != attributes:
+            raise UserCodeError(
+                f"the merge {self.name} changed its own attributes, which all repetitions share "
+                "and no checkpoint saves; declare them in initial_state and use round.state"
+            )
+        return merged, agent.offsets[runs, 0]
+
+    def keep(self, given: Any, place: np.ndarray, what: str) -> None:
+        if given is None or np.shape(given) != place.shape:
+            found = "None" if given is None else f"the shape {np.shape(given)}"
+            raise UserCodeError(f"the merge {self.name} gave {found} for {what}, not {place.shape}")
+        np.copyto(place, given, casting="same_kind")
+
+    @classmethod
+    def inputs(cls) -> dict[str, str]:
+        return plugins.fingerprint(cls.Parameters)
+
+
+def snapshot(rule: Any) -> dict[str, Any]:
+    """Enough of an object's attributes to see that they have changed."""
+    return {
+        name: value.tobytes() if isinstance(value, np.ndarray) else repr(value)
+        for name, value in getattr(rule, "__dict__", {}).items()
+    }
+
+
+@cache
+def rule_for(users_class: Any, name: str) -> type[Custom]:
+    if not inspect.isclass(users_class) or not hasattr(users_class, "merge"):
+        raise PrlError(f"the merge {name} must be a class with a method merge(self, round)")
+    keys = parameters_of(users_class)
+    if clash := {"merge_every", "merge_args"} & keys.keys():
+        raise PrlError(
+            f"the merge {name} needs another name for the key {min(clash)}, which is prl's"
+        )
+    try:
+        inspect.signature(users_class).bind(**{key[6:]: None for key in keys})
+    except TypeError as error:
+        raise PrlError(
+            f"each parameter of the merge {name} needs a plain default, such as a number: {error}"
+        ) from None
+    return type("Custom", (Custom,), {"Parameters": users_class, "name": name})
