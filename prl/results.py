@@ -4,15 +4,19 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
 
 from prl.arm import Arm
 from prl.errors import PrlError, suggest
+from prl.report import needing_analysis
 from prl.storage import layout
 from prl.storage.reading import open_study
+
+if TYPE_CHECKING:
+    from prl.report.report import Report
 
 File = str | os.PathLike[str]
 
@@ -77,18 +81,28 @@ class ArmResults:
         whole = None
         for source in self.sources:
             mine = [place for place, (owner, _) in enumerate(self.places) if owner is source]
-            if not mine or not source.episodes_done.any():
+            # The approximators are there only once a repetition is finished.
+            if not (self.finished if name in layout.STATE else self.episodes_done)[mine].any():
                 continue
             values = source.curves[name] if name in source.curves else source.read(name)
             values = values[[self.places[place][1] for place in mine]]
-            if layout.axes_of(name, self.arm)[:1] == ("episode",):
-                values = values[:, np.isin(source.arm.evaluated, self.episode)]
+            values = self.at_shared_episodes(name, source, values)
             if whole is None:
                 whole = np.full((len(self.places), *values.shape[1:]), np.nan, values.dtype)
             whole[mine] = values
         if whole is None and name not in self.sources[0].curves:
             raise PrlError(f"{self.name} has no {name!r} yet: none of it has been computed")
         return np.full((len(self.places), len(self.episode)), np.nan) if whole is None else whole
+
+    def of_repetition(self, name: str, row: int) -> np.ndarray:
+        """`arm[name][row]`, without reading the other repetitions."""
+        source, place = self.places[row]
+        return self.at_shared_episodes(name, source, source.read(name, place)[None]).squeeze(0)
+
+    def at_shared_episodes(self, name: str, source: Source, values: np.ndarray) -> np.ndarray:
+        if layout.axes_of(name, self.arm)[:1] != ("episode",):
+            return values
+        return values[:, np.isin(source.arm.evaluated, self.episode)]
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name in self.curves:
@@ -195,6 +209,19 @@ class Results(Mapping[str, ArmResults]):
             choices = "; ".join(arm.name for arm in found or self.values())
             raise PrlError(f"there are {len(found)} arms{matching}, so {hint}: {choices}")
         return found[0]
+
+    def report(
+        self, *, target: float | None = None, against: str | None = None, arms: Iterable[str] = ()
+    ) -> "Report":
+        """Statistics and figures, as `python -m prl.report` gives with the same options."""
+        with needing_analysis():
+            from prl.report.report import Report
+
+        return Report(self, target, against, [arms] if isinstance(arms, str) else arms)
+
+    def plot(self, folder: File, *, format: str = "png") -> list[Path]:
+        """Draw the report's figures into a folder, and give their files."""
+        return self.report().plot(folder, format=format)
 
     def __repr__(self) -> str:
         return f"<results, {self.share_done:.0%} done: {'; '.join(self)}>"
