@@ -11,13 +11,18 @@ class TooCloseToCall(Exception):
 
 class Tiles:
     def __init__(self, low, high, tiles, offsets):
-        self.low, self.high = np.float32(low), np.float32(high)
         self.tiles, self.offsets = np.array(tiles), np.array(offsets, float)
+        self.low, self.scale = (
+            np.float32(low),
+            np.float32((self.tiles - 1) / np.subtract(high, low)),
+        )
 
     def place(self, state):
         """In cell widths. Rounded as a float32, or a state on an edge could fall either side."""
-        scale = np.float32((self.tiles - 1) / (np.float64(self.high) - self.low))
-        return np.clip((np.float32(state) - self.low) * scale, 0, self.tiles - 1).astype(float) + 1
+        return (
+            np.clip((np.float32(state) - self.low) * self.scale, 0, self.tiles - 1).astype(float)
+            + 1
+        )
 
     def active(self, state):
         """An index that picks each tiling's active cell."""

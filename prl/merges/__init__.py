@@ -2,7 +2,7 @@
 
 from prl import plugins
 from prl.errors import PrlError, suggest
-from prl.merges import custom, gathering, reducing
+from prl.merges import custom, gathering, reducing, rollback
 from prl.merges.rule import Rule
 
 BUILT_IN: dict[str, type[Rule]] = {
@@ -11,6 +11,7 @@ BUILT_IN: dict[str, type[Rule]] = {
     "mean": reducing.Mean,
     "largest-change": reducing.LargestChange,
     "native": reducing.Native,
+    "native-rollback": rollback.NativeRollback,
     "max-altitude": gathering.MaxAltitude,
     "select-best": gathering.SelectBest,
     "match-distance": gathering.MatchDistance,
