@@ -12,7 +12,8 @@ from prl.arm import Arm, Plan
 from prl.layout import Layout, batch_size, cost
 from prl.progress import Progress
 from prl.settings import Options
-from prl.storage.parts import Standing, read_state, survey
+from prl.storage.parts import read_state
+from prl.storage.standing import Standing
 from prl.storage.store import Store
 from prl.tasks import Costs, Piece, Reply, Report, Task
 
@@ -29,17 +30,27 @@ class Arbiter:
         self.numbers = itertools.count()
         self.tasks: Iterator[Task] = iter(())
         self.costs: Costs = Counter()
-        self.standings: dict[str, Standing] = {}
         self.unfinished: list[Arm] = []
-        saved, total, done = store.parts.by_lineage(), 0, 0
+        self.runs_left: dict[str, int] = {}
+        self.saved, total, done = store.parts.by_lineage(), 0, 0
+        sources: set[Path | None] = set()
         for arm in [] if store.is_finished else plan.distinct_arms():
-            standing = survey(arm, self.repetitions, saved[arm.lineage])
+            standing = self.standing(arm)
             total += arm.settings.learners * arm.settings.episodes * len(self.repetitions)
             done += arm.settings.learners * int(standing.reached.sum())
-            if (standing.reached < arm.settings.episodes).any():
-                self.standings[arm.name] = standing
+            sources.update(standing.sources)
+            if runs_left := int((~standing.finished).sum()):
+                self.runs_left[arm.name] = runs_left
                 self.unfinished.append(arm)
+        # Or else each interruption would leave its checkpoints behind until the end.
+        for part in itertools.chain.from_iterable(self.saved.values()):
+            if not part.episodes and part.path not in sources:
+                part.path.unlink(missing_ok=True)
         self.progress = Progress(total, done, quiet=options.quiet)
+
+    def standing(self, arm: Arm) -> Standing:
+        """As the job began."""
+        return Standing(arm, self.repetitions, self.saved[arm.lineage])
 
     @property
     def is_done(self) -> bool:
@@ -49,8 +60,8 @@ class Arbiter:
         self.tasks = self.cut_tasks(layout, arms)
 
     def cut_tasks(self, layout: Layout, arms: list[Arm]) -> Iterator[Task]:
-        groups = [(arm, *group) for arm in arms for group in self.missing(arm)]
-        cost_left = sum(cost(arm) * len(repetitions) for arm, _, _, repetitions in groups)
+        cost_left = sum(cost(arm) * self.runs_left[arm.name] for arm in arms)
+        groups = ((arm, *group) for arm in arms for group in self.missing(arm))
         for arm, episode, source, repetitions in groups:
             first = 0
             while first < len(repetitions):
@@ -66,16 +77,12 @@ class Arbiter:
 
     def missing(self, arm: Arm) -> Iterator[tuple[int, Path | None, list[int]]]:
         """An arm's unfinished repetitions, grouped by the episode and part that they go on from."""
-        standing = self.standings.pop(arm.name)
+        standing = self.standing(arm)
         groups: dict[tuple[int, Path | None], list[int]] = {}
-        for repetition, episode in zip(
-            self.repetitions.tolist(), standing.reached.tolist(), strict=True
-        ):
-            if episode < arm.settings.episodes:
-                groups.setdefault((episode, standing.sources.get(repetition)), []).append(
-                    repetition
-                )
-        return ((*key, repetitions) for key, repetitions in groups.items())
+        for row in np.flatnonzero(~standing.finished):
+            origin = int(standing.reached[row]), standing.sources[row]
+            groups.setdefault(origin, []).append(int(self.repetitions[row]))
+        return ((*origin, repetitions) for origin, repetitions in groups.items())
 
     def reply_to(self, report: Report) -> Reply:
         stop = self.should_stop()

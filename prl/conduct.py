@@ -5,7 +5,6 @@ import os
 import platform
 import time
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ import numpy as np
 
 import prl
 from prl import kernel, launch, plugins, summary
+from prl.aborting import ending_all_on_failure
 from prl.arbiter import Arbiter
 from prl.arm import Arm
 from prl.domains import domain_of
@@ -21,7 +21,6 @@ from prl.errors import PrlError
 from prl.layout import Layout, phases
 from prl.plan import make_plan
 from prl.progress import say
-from prl.results import Results, load_results
 from prl.start import Start
 from prl.stopping import Stopper
 from prl.storage.store import Store, check_out
@@ -80,8 +79,9 @@ class Conductor:
             progress = arbiter.progress
             workers = summary.workers_text(self.workers, ranks=bool(self.world))
             self.tell(summary.opening(self.plan, workers, progress, self.store.name))
+            layouts = self.phases(arbiter.unfinished)
             try:
-                for layout, arms in self.phases(arbiter.unfinished).items():
+                for layout, arms in layouts.items():
                     if not self.stopper():
                         arbiter.begin_phase(layout, arms)
                         self.run_phase(layout, arbiter)
@@ -95,10 +95,12 @@ class Conductor:
         finally:
             self.store.release()
         self.tell(summary.costs(arbiter.costs, time.monotonic() - self.stopper.began))
+        self.tell(summary.team_advice(arbiter.costs, layouts, len(self.plan.repetitions)))
         if not self.complete:
             self.tell(summary.stopped(self.stopper.reason, progress, self.store.name))
         elif not self.options.quiet:
-            print(f"{summary.final_scores(self.results)}\n\nResults: {self.store.name}", flush=True)
+            scores = summary.final_scores(self.plan, self.store.file)
+            print(f"{scores}\n\nResults: {self.store.name}", flush=True)
 
     def run_phase(self, layout: Layout, arbiter: Arbiter) -> None:
         if not self.world:
@@ -106,7 +108,7 @@ class Conductor:
             return
         from prl import ranks
 
-        with ranks.ending_all_on_failure(self.world):
+        with ending_all_on_failure(self.world):
             ranks.hear_from_arbiter(self.world, (layout, self.study.file))
             ranks.run_phase(self.world, layout, arbiter)
 
@@ -114,10 +116,6 @@ class Conductor:
         if not self.options.quiet:
             for line in text.splitlines():
                 say(line)
-
-    @cached_property
-    def results(self) -> Results:
-        return load_results(self.store.name)
 
     def provenance(self, arbiter: Arbiter) -> dict[str, Any]:
         """Of the job that finished the study."""

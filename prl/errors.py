@@ -12,7 +12,11 @@ class PrlError(Exception):
     """The message names the cause, and is all that a command prints."""
 
 
-class UserCodeError(PrlError):
+class JobError(PrlError):
+    """A job that was accepted could not go on."""
+
+
+class UserCodeError(JobError):
     """A user's environment or merge failed. If it raised, that exception is the cause."""
 
 
@@ -20,7 +24,7 @@ def explain(error: BaseException, where: str = "") -> int:
     """Print a fault, with a traceback only where there is code to blame. Gives the exit code."""
     import traceback
 
-    refusal = isinstance(error, PrlError) and not isinstance(error, UserCodeError)
+    refusal = isinstance(error, PrlError) and not isinstance(error, JobError)
     blamed = error.__cause__ if isinstance(error, PrlError) else error
     trace = "".join(traceback.format_exception(blamed)) if blamed and not refusal else ""
     message = error if isinstance(error, PrlError) else repr(error)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prl import launch, plugins
-from prl.domains import forget_domains
+from prl.aborting import ending_all_on_failure
 from prl.errors import PrlError
 from prl.stopping import Stopper
 from prl.study import Study, read_study
@@ -27,12 +27,16 @@ def run_job(get_study: Callable[[], Study], stopper: Stopper) -> "Conductor | No
         if launch.launched_as()[0] == 0:
             raise
         return None
+    # A node may lack a library or a kernel build, so even imports must not fail alone.
+    with ending_all_on_failure(world):
+        from prl.domains import forget_domains
+
+        if world is None or world.rank == 0:
+            from prl.conduct import conduct  # only the arbiter needs HDF5
     try:
         if world and world.rank:
             follow(world)
             return None
-        from prl.conduct import conduct  # only the arbiter needs HDF5
-
         return conduct(get_study, world, stopper)
     finally:
         forget_domains()
@@ -40,9 +44,9 @@ def run_job(get_study: Callable[[], Study], stopper: Stopper) -> "Conductor | No
 
 def follow(world: "Intracomm") -> None:
     """A learner rank takes up each layout that the arbiter names."""
-    from prl import ranks
+    with ending_all_on_failure(world):
+        from prl import ranks
 
-    with ranks.ending_all_on_failure(world):
         while order := ranks.hear_from_arbiter(world, None):
             layout, study_file = order
             plugins.search_beside(study_file)
@@ -63,4 +67,8 @@ def run_study(study: str | os.PathLike[str] | None = None, /, **keys: Any) -> "R
         job = run_job(lambda: read_study(Path(study) if study else None, keys), stopper)
     if stopper.signal in (signal.SIGINT, signal.SIGTERM):
         signal.raise_signal(stopper.signal)  # the work is saved; the caller should stop too
-    return job.results if job else None
+    if job is None:
+        return None
+    from prl.results import load_results
+
+    return load_results(job.store.name)

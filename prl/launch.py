@@ -1,11 +1,14 @@
 """Finding out whether a launcher started this process, and loading MPI only if one did."""
 
+import functools
 import os
 import re
+import threading
+import time
 import warnings
 from typing import TYPE_CHECKING
 
-from prl.errors import PrlError
+from prl.errors import FAILED, PrlError
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -46,11 +49,24 @@ def is_crowded() -> bool:
     return max(map(int, counts)) > (os.cpu_count() or 1)
 
 
+def die_with(launcher: int) -> None:
+    """A launcher that is killed cannot end its ranks, which would wait for each other for ever."""
+    while os.getppid() == launcher:
+        time.sleep(0.5)
+    os._exit(FAILED)
+
+
+@functools.cache
+def watch_launcher() -> None:
+    threading.Thread(target=die_with, args=[os.getppid()], daemon=True).start()
+
+
 def join_world() -> "Intracomm | None":
     """The job's communicator, or None for a process on its own."""
     _, size = launched_as()
     if size == 1:
         return None
+    watch_launcher()
     if is_crowded():
         # MPICH spins while it waits. Yielding cures a crowded node, but slows any other.
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")

@@ -11,6 +11,8 @@ MAX_RUN_BYTES = 2**33
 MAX_MESSAGE_BYTES = 2**30  # under the 2 GiB that MPI's counts allow
 MAX_RECORDED_STEPS = 10**10
 MAX_FILE_BYTES = 2**40
+MAX_CURVE_POINTS = 10**9  # of an arm, over its repetitions
+MAX_STUDY_EVALUATIONS = 10**7  # of a repetition, over the arms
 SURFACE_POINTS = 50
 ARM_OVERHEAD_BYTES = 30_000
 
@@ -92,6 +94,14 @@ def file_bytes(arm: Arm) -> int:
     )
 
 
+def check_evaluations(count: int) -> None:
+    if count > MAX_STUDY_EVALUATIONS:
+        raise PrlError(
+            f"the arms have more than the limit of {MAX_STUDY_EVALUATIONS:,} evaluated episodes "
+            "between them; evaluate less often, or sweep fewer values"
+        )
+
+
 def check(arm: Arm) -> None:
     if (weights := math.prod(arm.weight_axes.values())) > MAX_WEIGHTS:
         raise PrlError(
@@ -102,6 +112,11 @@ def check(arm: Arm) -> None:
         raise PrlError(
             f"{arm.name} could record {steps:,} steps, and the limit is {MAX_RECORDED_STEPS:,}; "
             "record a smaller study, or lower step_cutoff or eval_limit"
+        )
+    if (points := len(arm.evaluated) * arm.settings.repetitions) > MAX_CURVE_POINTS:
+        raise PrlError(
+            f"{arm.name} has {points:,} evaluations over its repetitions, and the limit is "
+            f"{MAX_CURVE_POINTS:,}; evaluate less often"
         )
     for size, limit, what, advice in [
         (message_bytes(arm), MAX_MESSAGE_BYTES, "in one merge", "use fewer learners or weights"),

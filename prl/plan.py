@@ -1,6 +1,7 @@
 """From a study to its named arms, their baselines included."""
 
 import re
+from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -26,7 +27,12 @@ def make_plan(study: Study, start_inputs: dict[str, str]) -> Plan:
     """`start_inputs` fingerprints the weights that the study starts from, if any."""
     choices = sweep(study)
     varying = varying_keys(choices)
-    names: set[str] = set()
+    namesakes = defaultdict(list)
+    for choice in choices:
+        namesakes[choice.name].append(choice)
+    telling = {name: telling_keys(group) for name, group in namesakes.items()}
+    names: dict[str, int] = {}
+    evaluations = 0
     arms: dict[bytes, Arm] = {}
     baselines: dict[bytes, Arm] = {}
     for choice in choices:
@@ -35,8 +41,10 @@ def make_plan(study: Study, start_inputs: dict[str, str]) -> Plan:
         if identity in arms:
             continue
         labels = {key: choice.chosen[key] for key in varying if key in choice.chosen}
-        name = unique(name_of(choice, labels, choices), names)
+        name = unique(name_of(choice, labels, telling[choice.name]), names)
         arm = make_arm(name, settings, evaluated_episodes(settings), start_inputs)
+        evaluations += len(arm.evaluated)
+        limits.check_evaluations(evaluations)
         compared_with = {
             kind: add_baseline(kind, arm, labels, baselines, names, start_inputs)
             for kind in settings.baselines
@@ -90,7 +98,7 @@ def add_baseline(
     arm: Arm,
     labels: dict[str, Any],
     baselines: dict[bytes, Arm],
-    names: set[str],
+    names: dict[str, int],
     start_inputs: dict[str, str],
 ) -> str:
     """Add one of an arm's baselines, or share one that another arm has. Gives its name."""
@@ -132,15 +140,17 @@ def varying_keys(choices: list[Choice]) -> list[str]:
     ]
 
 
-def name_of(choice: Choice, labels: dict[str, Any], choices: list[Choice]) -> str:
+def telling_keys(namesakes: list[Choice]) -> list[str]:
+    """A named arm needs only what tells it from others of its name."""
+    merges = {choice.settings.merge for choice in namesakes}
+    return ["merge"] * (len(merges) > 1) + varying_keys(namesakes)
+
+
+def name_of(choice: Choice, labels: dict[str, Any], telling: list[str]) -> str:
     if choice.name is None:
         return label(choice.settings.merge, labels)
-    # A named arm needs only what tells it from others of its name.
-    namesakes = [other for other in choices if other.name == choice.name]
-    labels = {key: labels[key] for key in varying_keys(namesakes) if key in labels}
-    if len({other.settings.merge for other in namesakes}) > 1:
-        labels = {"merge": choice.settings.merge} | labels
-    return label(choice.name, labels)
+    labels = labels | {"merge": choice.settings.merge}
+    return label(choice.name, {key: labels[key] for key in telling if key in labels})
 
 
 def label(head: str, labels: dict[str, Any]) -> str:
@@ -148,12 +158,13 @@ def label(head: str, labels: dict[str, Any]) -> str:
     return ",".join([head, *(f"{key}={value}" for key, value in shown.items())])
 
 
-def unique(name: str, taken: set[str]) -> str:
-    candidate, copies = name, 1
-    while candidate in taken:
-        copies += 1
-        candidate = f"{name} ({copies})"
-    taken.add(candidate)
+def unique(name: str, copies: dict[str, int]) -> str:
+    """`copies` has every name given out, and how often it was asked for."""
+    candidate = name
+    while candidate in copies:
+        copies[name] += 1
+        candidate = f"{name} ({copies[name]})"
+    copies[candidate] = 1
     return candidate
 
 

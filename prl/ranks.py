@@ -1,15 +1,12 @@
 """A job over MPI: teams as communicators, and the talk between their roots and the arbiter."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from mpi4py import MPI
 from mpi4py.util import pkl5
 
-from prl.errors import explain
 from prl.layout import Layout
 from prl.rounds import work
 from prl.tasks import Report
@@ -84,8 +81,8 @@ def run_phase(world: MPI.Intracomm, layout: Layout, arbiter: "Arbiter | None") -
 
     def ask(report: Report) -> Any:
         messages.send(report, 0)
-        doze_until(lambda: world.Iprobe(0))
-        return messages.recv(source=0)
+        doze_until(lambda: world.Iprobe(0, tag=0))
+        return messages.recv(source=0, tag=0)
 
     number = layout.team_of(world.rank)
     comm = MPI.COMM_NULL
@@ -103,23 +100,10 @@ def run_phase(world: MPI.Intracomm, layout: Layout, arbiter: "Arbiter | None") -
 def serve(messages: pkl5.Intracomm, teams: int, arbiter: "Arbiter") -> None:
     status = MPI.Status()
     while teams:
-        doze_until(lambda: messages.Iprobe(status=status))
-        report = messages.recv(source=status.source)
+        doze_until(lambda: messages.Iprobe(tag=0, status=status))
+        report = messages.recv(source=status.source, tag=0)
         # Answer first, so that the team works on while its results are saved.
         reply = arbiter.reply_to(report)
         messages.send(reply, status.source)
         arbiter.take(report)
         teams -= reply.dismissed
-
-
-@contextmanager
-def ending_all_on_failure(world: MPI.Intracomm) -> Iterator[None]:
-    """An exception on one rank would leave the others waiting for ever."""
-    try:
-        yield
-    except BaseException as error:
-        # When many ranks fail alike, the first one's abort usually silences the rest.
-        time.sleep(min(2.0, 0.25 * world.rank))
-        code = explain(error, f" on rank {world.rank}")
-        time.sleep(0.1)  # for the launcher to pass the message on
-        world.Abort(code)

@@ -4,11 +4,13 @@ import math
 import shlex
 from pathlib import Path
 
+import h5py
+
 from prl import limits
 from prl.arm import Arm, Plan
 from prl.layout import Layout, batch_size, cost
 from prl.progress import Progress
-from prl.results import Results
+from prl.storage.layout import group_name
 from prl.tables import number, table
 from prl.tasks import Costs
 
@@ -36,13 +38,20 @@ def costs(spent: Costs, seconds: float) -> str:
     if not spent["learning"]:
         return ""
     shares = ", ".join(f"{activity} {spent[activity] / total:.0%}" for activity in ACTIVITIES)
-    text = f"{seconds:.1f} s: {shares}"
-    if spent["communication"] > total / 2:
-        text += (
-            "\nCommunication took most of the time. --team-size 1 has no collectives and gives the "
-            "same results; it keeps all ranks busy if there are at least as many runs as ranks."
-        )
-    return text
+    return f"{seconds:.1f} s: {shares}"
+
+
+def team_advice(spent: Costs, phases: dict[Layout, list[Arm]], repetitions: int) -> str:
+    """If communication ruled, the smallest teams that would still keep as many ranks busy."""
+    if spent["communication"] <= sum(spent[activity] for activity in ACTIVITIES) / 2:
+        return ""
+    layout, arms = next(iter(phases.items()))  # the largest teams
+    size = max(1, layout.teams * layout.team_size // (repetitions * len(arms)))
+    if size >= layout.team_size:
+        size = 1  # too few runs to go round, but idle ranks cost less than this talk
+    return (
+        f"Communication took most of the time. --team-size {size} has the same results with less."
+    )
 
 
 def stopped(reason: str, progress: Progress, file: Path) -> str:
@@ -52,26 +61,27 @@ def stopped(reason: str, progress: Progress, file: Path) -> str:
     )
 
 
-def final_scores(results: Results) -> str:
-    rows = []
-    for arm in list(results.values())[:MOST_ROWS]:
-        scores, count = arm.score[:, -1], len(arm.score)
-        error = scores.std(ddof=1) / math.sqrt(count) if count > 1 else math.nan
-        rows.append(
-            [
-                arm.name,
-                arm.arm.score.metric,
-                f"{arm.settings['learners']:,}",
-                f"{arm.episode[-1]:,}",
-                number(scores.mean()),
-                number(error),
-                f"{(arm.diverged_at > 0).sum()} of {count}",
-            ]
-        )
+def final_scores(plan: Plan, path: Path) -> str:
+    with h5py.File(path, "r", locking=False) as file:
+        rows = [score_row(arm, file["arms"][group_name(arm.name)]) for arm in plan.arms[:MOST_ROWS]]
     header = ["arm", "score", "learners", "episodes", "mean", "std. error", "diverged"]
-    hidden = len(results) - len(rows)
+    hidden = len(plan.arms) - len(rows)
     more = f"\nand {counted(hidden, 'more arm')}: see python -m prl.report" if hidden else ""
     return table(header, rows, text_columns=2) + more
+
+
+def score_row(arm: Arm, group: h5py.Group) -> list[str]:
+    scores = group[arm.score.metric][:, -1]
+    count = len(scores)
+    return [
+        arm.name,
+        arm.score.metric,
+        f"{arm.settings.learners:,}",
+        f"{arm.settings.episodes:,}",
+        number(scores.mean()),
+        number(scores.std(ddof=1) / math.sqrt(count) if count > 1 else math.nan),
+        f"{(group['diverged_at'][...] > 0).sum()} of {count}",
+    ]
 
 
 def dry_run(plan: Plan, phases: dict[Layout, list[Arm]], workers: int, ranks: bool) -> str:

@@ -1,11 +1,13 @@
 """Running prl as users do, and comparing what it writes."""
 
+import json
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -16,6 +18,7 @@ ROOT = TESTS.parent
 MPIRUN = shlex.split(os.environ.get("PRL_TEST_MPIRUN", "")) or [
     shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
 ]
+OPEN_MPI = os.environ.get("MPI4PY_MPIABI") == "openmpi"
 QUICK = "--repetitions 3 --episodes 6 --test-states 11 --eval-limit 200 --learners 5"
 
 
@@ -25,15 +28,19 @@ def command(arguments, ranks=0, module="prl.run"):
     return [*launcher, sys.executable, "-m", module, *words]
 
 
-def environment(**extra):
+def environment(faults="", **extra):
+    """`faults` names some of those in faults/sitecustomize.py."""
     folders = [ROOT, TESTS / "plugins", ROOT / "jobs" / "examples"]
+    if faults:
+        folders.append(TESTS / "faults")
+        extra["PRL_TEST_FAULTS"] = faults
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | extra
 
 
-def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", **env):
-    """`code` is the exit code to insist on, or None for any but 0."""
+def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", within=(), **env):
+    """`code` is the exit code to insist on, or None for any but 0. `within` goes before it all."""
     done = subprocess.run(
-        command(arguments, ranks, module),
+        [*within, *command(arguments, ranks, module)],
         input=stdin,
         capture_output=True,
         text=True,
@@ -44,15 +51,28 @@ def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", **env):
     return done
 
 
-def start(arguments, ranks=0, **env):
-    return subprocess.Popen(
+@contextmanager
+def started(arguments, ranks=0, **env):
+    """A job in a process group of its own, as a shell would start it. It is ended on leaving."""
+    with subprocess.Popen(
         command(arguments, ranks),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         env=environment(**env),
-    )
+        process_group=0,
+    ) as job:
+        try:
+            yield job
+        finally:
+            job.kill()
+
+
+def ending(job):
+    """A started job's exit code and standard error."""
+    _, errors = job.communicate(timeout=120)
+    return job.returncode, errors
 
 
 def wait_until(condition, seconds=60):
@@ -74,7 +94,13 @@ def datasets(file):
         }
 
 
+def steps_learned(file):
+    """By the job that finished a study."""
+    with h5py.File(file) as opened:
+        return json.loads(opened.attrs["costs"]).get("learning steps", 0)
+
+
 def assert_same_bits(file, other):
     ours, theirs = datasets(file), datasets(other)
-    assert ours.keys() == theirs.keys()
-    assert [name for name in ours if ours[name] != theirs[name]] == []
+    differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+    assert not differing, differing

@@ -1,8 +1,8 @@
 """Putting parts together as the HDF5 results file, one part in memory at a time."""
 
+import itertools
 import json
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import h5py
@@ -11,7 +11,8 @@ import numpy as np
 
 from prl.arm import Arm, Plan
 from prl.storage import layout
-from prl.storage.parts import Parts, opened, overlap, survey
+from prl.storage.parts import Parts, opened, overlap
+from prl.storage.standing import Standing
 
 # Whether to include a dataset of an arm.
 Wanted = Callable[[Arm, str], bool]
@@ -28,21 +29,21 @@ def assemble(
     wanted: Wanted = lambda arm, name: True,
 ) -> bool:
     """Write the file, and tell whether the study is complete."""
-    by_lineage = parts.by_lineage()
+    saved, repetitions, complete = parts.by_lineage(), np.array(plan.repetitions), True
     with h5py.File(stream, "w") as file:
         arms = file.create_group("arms", track_order=True)
-        done = [
-            ArmWriter(arms, arm, np.array(plan.repetitions), wanted).copy(by_lineage[arm.lineage])
-            for arm in plan.arms
-        ]
+        for arm in plan.arms:
+            standing = Standing(arm, repetitions, saved[arm.lineage])
+            ArmWriter(arms, standing, wanted).copy()
+            complete &= bool(standing.finished.all())
         file.attrs.update(
             format_version=layout.FORMAT_VERSION,
             numerics_version=plan.numerics_version,
-            complete=int(all(done)),  # netCDF readers drop booleans
+            complete=int(complete),  # netCDF readers drop booleans
             study=layout.encode_plan(plan).decode(),
             **provenance,
         )
-    return all(done)
+    return complete
 
 
 def attributes(arm: Arm) -> dict[str, Any]:
@@ -63,88 +64,82 @@ def attributes(arm: Arm) -> dict[str, Any]:
 class ArmWriter:
     """Makes each dataset, full of NaN, when it first meets it."""
 
-    def __init__(self, arms: h5py.Group, arm: Arm, repetitions: np.ndarray, wanted: Wanted) -> None:
-        self.group = arms.create_group(layout.group_name(arm.name))
-        self.group.attrs.update(attributes(arm))
-        self.arm, self.repetitions, self.wanted = arm, repetitions, wanted
+    def __init__(self, arms: h5py.Group, standing: Standing, wanted: Wanted) -> None:
+        self.standing, self.arm, self.repetitions = standing, standing.arm, standing.repetitions
+        self.wanted, self.done = wanted, standing.episodes_done()
+        self.group = arms.create_group(layout.group_name(self.arm.name))
+        self.group.attrs.update(attributes(self.arm))
+        self.episodes = {
+            axis: layout.episodes_along(axis, self.arm) for axis in layout.episode_axes(self.arm)
+        }
         self.datasets: dict[str, h5py.Dataset] = {}
         self.scales: dict[str, h5py.Dataset] = {}
-        # Small enough to build in memory, which spares HDF5 many scattered writes.
-        self.curves = {name: self.no_curve() for name in layout.CURVES}
 
-    def no_curve(self) -> np.ndarray:
-        return np.full((len(self.repetitions), len(self.arm.evaluated)), np.nan)
-
-    def copy(self, parts: list[Path]) -> bool:
-        """Gives whether every repetition is finished."""
-        self.reached = survey(self.arm, self.repetitions, parts).reached
-        for part in parts:
+    def copy(self) -> None:
+        standing = self.standing
+        for name in layout.CURVES:
+            self.dataset(name, np.empty((0, 0)))
+        self.dataset("episodes_done", self.done)[...] = self.done
+        states = dict.fromkeys(standing.sources[standing.finished])
+        for part in standing.series | states:
             with opened(part) as arrays:
-                self.copy_series(arrays)
-                if "reached" in arrays and arrays["reached"] == self.arm.settings.episodes:
-                    self.copy_state(arrays)
-        for name, curve in self.curves.items():
-            curve[np.array(self.arm.evaluated) > self.reached[:, None]] = np.nan
-            self.dataset(name, curve)[...] = curve
-        self.dataset("episodes_done", self.reached)[...] = self.reached
+                rows = overlap(self.repetitions, arrays["repetition"])
+                if part in standing.series:
+                    self.copy_series(arrays, *rows)
+                if part in states:
+                    self.copy_state(arrays, *rows)
         for table in layout.STEP_TABLES:
-            if f"{table}_count" in self.group:
-                self.copy_steps(table, parts)
-        return bool((self.reached == self.arm.settings.episodes).all())
+            if f"{table}_count" in self.datasets and self.wanted(self.arm, table):
+                self.copy_steps(table)
 
-    def copy_series(self, arrays: Any) -> None:
-        rows, held_rows = overlap(self.repetitions, arrays["repetition"])
-        axes = {
-            axis: overlap(layout.episodes_along(axis, self.arm), arrays[axis])
-            for axis in layout.EPISODE_AXES
+    def copy_series(self, arrays: Any, rows: np.ndarray, held_rows: np.ndarray) -> None:
+        along = {
+            axis: overlap(episodes, arrays[axis])
+            for axis, episodes in self.episodes.items()
             if axis in arrays
         }
         others = {"repetition", "reached", *layout.EPISODE_AXES, *layout.STATE, *layout.STEP_TABLES}
         for name in sorted(set(arrays) - others):
-            places, held = axes[layout.axes_of(name, self.arm)[0]]
-            if layout.axes_of(name, self.arm) == ("episode",):
-                if name not in self.curves:
-                    self.curves[name] = self.no_curve()
-                self.curves[name][np.ix_(rows, places)] = arrays[name][np.ix_(held_rows, held)]
-            elif self.wanted(self.arm, name) and len(places):
-                values = arrays[name]
-                dataset = self.dataset(name, values)
-                for row, held_row in zip(rows, held_rows, strict=True):
-                    dataset[row, as_index(places)] = values[held_row, held]
+            axis, *more_axes = layout.axes_of(name, self.arm)
+            places, held = along[axis]
+            is_curve = axis == "episode" and not more_axes
+            if len(places) and (is_curve or self.wanted(self.arm, name)):
+                values = arrays[name][held_rows[:, None], held]
+                values[self.episodes[axis][places] > self.done[rows, None]] = np.nan
+                for stretch, mine in stretches(rows):
+                    self.dataset(name, values)[stretch, as_index(places)] = values[mine]
 
-    def copy_state(self, arrays: Any) -> None:
-        rows, held_rows = overlap(self.repetitions, arrays["repetition"])
+    def copy_state(self, arrays: Any, rows: np.ndarray, held_rows: np.ndarray) -> None:
         for name in layout.STATE:
-            if name in arrays and self.wanted(self.arm, name) and len(rows):
+            if name in arrays and self.wanted(self.arm, name):
                 values = arrays[name][held_rows]
                 fields = values.dtype.descr if values.dtype.names else None
                 if fields:  # as bytes, since netCDF readers do not take records of arrays
                     values = values.view(np.uint8).reshape(len(values), -1)
-                    self.dataset(name, values).attrs["fields"] = json.dumps(fields)
-                self.dataset(name, values)[as_index(rows)] = values
+                    if name not in self.datasets:
+                        self.dataset(name, values).attrs["fields"] = json.dumps(fields)
+                for stretch, mine in stretches(rows):
+                    self.dataset(name, values)[stretch] = values[mine]
 
-    def copy_steps(self, table: str, parts: list[Path]) -> None:
+    def copy_steps(self, table: str) -> None:
         """Steps lie by repetition and episode, so their counts say where each part's go."""
         axis, _ = layout.STEP_TABLES[table]
-        if not self.wanted(self.arm, table):
-            return
-        counts = np.nan_to_num(self.group[f"{table}_count"][...]).astype(np.int64)
-        starts = counts.cumsum().reshape(counts.shape) - counts
-        for part in parts:
+        counts = np.nan_to_num(self.datasets[f"{table}_count"][...]).astype(np.int64)
+        starts, total = counts.cumsum().reshape(counts.shape) - counts, int(counts.sum())
+        for part in self.standing.series:
             with opened(part) as arrays:
                 if table not in arrays:
                     continue
                 steps = arrays[table]
-                places, held = overlap(layout.episodes_along(axis, self.arm), arrays[axis])
+                places, held = overlap(self.episodes[axis], arrays[axis])
                 steps = steps[np.isin(steps["episode"], arrays[axis][held])]
                 rows, _ = overlap(self.repetitions, arrays["repetition"])
-            for row in rows:
-                mine = steps[steps["run"] == self.repetitions[row]]
-                # Episodes that follow each other in this arm are written at once.
-                for stretch in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1):
-                    first, size = starts[row, stretch[:1]].sum(), counts[row, stretch].sum()
-                    self.write_steps(table, mine[:size], first, int(counts.sum()))
-                    mine = mine[size:]
+            firsts = np.searchsorted(steps["run"], self.repetitions[rows])
+            for row, first in zip(rows, firsts, strict=True):
+                for stretch, _ in stretches(places):
+                    end = first + counts[row, stretch].sum()
+                    self.write_steps(table, steps[first:end], starts[row, stretch.start], total)
+                    first = end
 
     def write_steps(self, table: str, steps: np.ndarray, first: int, total: int) -> None:
         for field in steps.dtype.names or ():
@@ -159,7 +154,7 @@ class ArmWriter:
             axes = ("repetition", *layout.axes_of(name, self.arm))
             shape = [len(self.repetitions), *example.shape[1:]]
             if axes[1:] and axes[1] in layout.EPISODE_AXES:
-                shape[1] = len(layout.episodes_along(axes[1], self.arm))
+                shape[1] = len(self.episodes[axes[1]])
             self.create(name, tuple(shape), example.dtype, axes)
         return self.datasets[name]
 
@@ -185,11 +180,19 @@ class ArmWriter:
         if axis == "repetition":
             return self.repetitions
         if axis in layout.EPISODE_AXES:
-            return layout.episodes_along(axis, self.arm)
+            return self.episodes[axis]
         if axis in ("surface_0", "surface_1"):
             dimension = int(axis[-1])
             return np.linspace(self.arm.space.low[dimension], self.arm.space.high[dimension], size)
         return np.arange(size)
+
+
+def stretches(places: np.ndarray) -> Iterator[tuple[slice, slice]]:
+    """Each unbroken stretch of some rising places: its values, and where they are among them."""
+    firsts = [0, *(np.flatnonzero(places[1:] - places[:-1] > 1) + 1), len(places)]
+    for first, end in itertools.pairwise(firsts):
+        if first < end:
+            yield slice(places[first], places[end - 1] + 1), slice(first, end)
 
 
 def as_index(places: np.ndarray) -> Any:

@@ -33,7 +33,9 @@ def objection(new: Plan, old: Plan) -> str:
     # Baselines follow from the other arms and the key `baselines`.
     for saved in (arm for arm in old.arms if not arm.baseline):
         if all(changes(arm, saved) for arm in successors.get(saved.lineage, [])):
-            nearest = min((changes(arm, saved) for arm in new.arms if not arm.baseline), key=len)
+            candidates = [arm for arm in new.arms if not arm.baseline]
+            candidates.sort(key=lambda arm: arm.settings.merge != saved.settings.merge)
+            nearest = min((changes(arm, saved) for arm in candidates), key=len)
             return "; ".join(nearest or [f"{saved.name} is not computed as it was"])
     return ""
 

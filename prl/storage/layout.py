@@ -1,5 +1,6 @@
 """The names and axes of what is saved, the same in parts and in the results file."""
 
+import itertools
 from pathlib import Path
 from urllib.parse import quote
 
@@ -50,6 +51,13 @@ def axes_of(name: str, arm: Arm) -> tuple[str, ...]:
     }.get(name, ("episode", "learner") if name.startswith("learner_") else ("episode",))
 
 
+def episode_axes(arm: Arm) -> list[str]:
+    """Those that an arm's results have."""
+    recorded = bool({"steps", "approximators"}.intersection(arm.settings.record))
+    present = True, recorded, arm.settings.surface_every > 0
+    return list(itertools.compress(EPISODE_AXES, present))
+
+
 def episodes_along(axis: str, arm: Arm) -> np.ndarray:
     if axis == "episode":
         return np.array(arm.evaluated)
@@ -86,5 +94,5 @@ def decode_plan(text: bytes | str, source: Path) -> Plan:
                 f"{FORMAT_VERSION}; upgrade prl"
             )
         return msgspec.convert(saved, Plan)
-    except (msgspec.MsgspecError, KeyError) as error:
+    except (msgspec.MsgspecError, KeyError, TypeError) as error:
         raise PrlError(f"{source} has a damaged description of its study: {error}") from None

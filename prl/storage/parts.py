@@ -1,26 +1,33 @@
 """The folder of an unfinished study: its plan, and parts that are each whole or absent.
 
-A part belongs to a lineage, and what it holds follows from that alone. So parts may overlap or be
-left by jobs that died or raced: whichever is read gives the same bits.
+A part is never changed. It belongs to a lineage, and what it holds follows from that alone. So
+parts may overlap or be left by jobs that died or raced: whichever is read gives the same bits.
 """
 
 import os
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from prl.arm import Arm, Plan
-from prl.errors import PrlError
+from prl.arm import Plan
+from prl.errors import JobError, PrlError
 from prl.storage import layout
 from prl.tasks import Piece
 
 PLAN = "study.json"
+
+
+class GoneError(JobError):
+    def __init__(self, what: object) -> None:
+        super().__init__(
+            f"{what} went missing, as happens when two jobs share an --out on a file system "
+            "without locks; when no other job is running, run again with --resume"
+        )
 
 
 def fresh_name() -> str:
@@ -37,8 +44,10 @@ def writing_aside(target: Path, folder: Path) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         aside.replace(target)
+    except FileNotFoundError:
+        raise GoneError(aside) from None
     except OSError as error:
-        raise PrlError(
+        raise JobError(
             f"cannot write {target}: {error.strerror or error}. What was saved before is whole; "
             "mend this and run again with --resume"
         ) from None
@@ -50,9 +59,11 @@ def writing_aside(target: Path, folder: Path) -> Iterator[BinaryIO]:
 def opened(part: Path) -> Iterator[Any]:
     """A part's arrays by name, each read when it is asked for."""
     try:
-        with part.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
+        with part.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
             yield arrays
-    except (zipfile.BadZipFile, ValueError, EOFError) as error:
+    except FileNotFoundError:
+        raise GoneError(part) from None
+    except (zipfile.BadZipFile, ValueError, EOFError, KeyError) as error:
         raise PrlError(f"{part} is damaged ({error}); delete it and run with --resume") from None
 
 
@@ -64,12 +75,25 @@ def overlap(wanted: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return places[found], found
 
 
-@dataclass
-class Standing:
-    """How far each of an arm's repetitions has got, and which part has its state there."""
+class Part(NamedTuple):
+    """What a part holds, without the bulk of it."""
 
-    reached: np.ndarray
-    sources: dict[int, Path]
+    path: Path
+    repetitions: np.ndarray
+    episodes: dict[str, np.ndarray]  # of its curves and records, by axis
+    reached: int  # the episode of its state, or 0 if it has none
+
+
+def describe(path: Path) -> Part:
+    with opened(path) as arrays:
+        episodes = {axis: arrays[axis] for axis in layout.EPISODE_AXES if axis in arrays}
+        return Part(path, arrays["repetition"], episodes, int(arrays.get("reached", 0)))
+
+
+def read_state(part: Path, repetitions: list[int]) -> Piece:
+    with opened(part) as arrays:
+        _, rows = overlap(np.array(repetitions), arrays["repetition"])
+        return {name: arrays[name][rows] for name in layout.STATE if name in arrays}
 
 
 class Parts:
@@ -86,19 +110,18 @@ class Parts:
         with writing_aside(self.folder / PLAN, self.folder) as stream:
             stream.write(layout.encode_plan(plan))
 
-    def path(self, lineage: str, name: str) -> Path:
-        return self.folder / f"{lineage}-{name}.npz"
-
-    def write(self, lineage: str, piece: Piece, name: str = "") -> None:
-        """Add a part, or replace the one of that name."""
-        with writing_aside(self.path(lineage, name or fresh_name()), self.folder) as stream:
+    def write(self, lineage: str, piece: Piece) -> Path:
+        part = self.folder / f"{lineage}-{fresh_name()}.npz"
+        with writing_aside(part, self.folder) as stream:
             np.savez(stream, **piece)  # type: ignore[arg-type]
+        return part
 
-    def by_lineage(self) -> dict[str, list[Path]]:
+    def by_lineage(self) -> dict[str, list[Part]]:
         parts = defaultdict(list)
-        for part in self.folder.iterdir():
-            if part.suffix == ".npz":
-                parts[part.name.partition("-")[0]].append(part)
+        for path in self.folder.glob("*.npz"):
+            if not path.is_symlink():
+                with suppress(GoneError):  # a running job has a newer checkpoint
+                    parts[path.name.partition("-")[0]].append(describe(path))
         return parts
 
     def clear(self) -> None:
@@ -110,31 +133,3 @@ class Parts:
     def remove(self, pattern: str) -> None:
         for file in self.folder.glob(pattern):
             file.unlink(missing_ok=True)
-
-
-def survey(arm: Arm, repetitions: np.ndarray, parts: list[Path]) -> Standing:
-    """A state counts if the arm passes through it, and every evaluation before it is saved."""
-    evaluated = np.array(arm.evaluated)
-    saved = np.zeros((len(repetitions), len(evaluated)), bool)
-    states = []
-    for part in parts:
-        with opened(part) as arrays:
-            rows, _ = overlap(repetitions, arrays["repetition"])
-            if "episode" in arrays:
-                saved[np.ix_(rows, overlap(evaluated, arrays["episode"])[0])] = True
-            if "reached" in arrays:
-                states.append((int(arrays["reached"]), part, rows))
-    standing = Standing(np.zeros(len(repetitions), np.int64), {})
-    last, period = arm.settings.episodes, arm.settings.merge_every
-    for episode, part, rows in sorted(states, key=lambda state: state[:2]):
-        if episode == last or (episode < last and episode % period == 0):
-            usable = rows[saved[rows][:, evaluated <= episode].all(axis=1)]
-            standing.reached[usable] = episode
-            standing.sources |= dict.fromkeys(repetitions[usable].tolist(), part)
-    return standing
-
-
-def read_state(part: Path, repetitions: list[int]) -> Piece:
-    with opened(part) as arrays:
-        _, rows = overlap(np.array(repetitions), arrays["repetition"])
-        return {name: arrays[name][rows] for name in layout.STATE if name in arrays}

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -11,9 +12,40 @@ from prl.arm import Plan
 from prl.errors import PrlError
 from prl.storage import layout
 from prl.storage.assemble import Wanted, assemble
-from prl.storage.parts import Parts
+from prl.storage.parts import GoneError, Parts
 
-ATTEMPTS = 20
+# Any other filter would make HDF5 load a plugin.
+BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
+
+# A large file is opened for each dataset that is read, but need be looked over only once.
+_self_contained: set[tuple[int, ...]] = set()
+
+
+def reaches_outside(file: h5py.File, name: bytes, link: Any) -> bool:
+    if link.type != h5py.h5l.TYPE_HARD:
+        return True
+    member = h5py.h5o.open(file.id, name)
+    if not isinstance(member, h5py.h5d.DatasetID):
+        return False
+    storage = member.get_create_plist()
+    filters = {storage.get_filter(place)[0] for place in range(storage.get_nfilters())}
+    virtual = storage.get_layout() == h5py.h5d.VIRTUAL
+    return bool(virtual or storage.get_external_count() or filters - BUILT_IN_FILTERS)
+
+
+def check_self_contained(file: h5py.File, path: Path) -> None:
+    status = path.stat()
+    version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+    if version in _self_contained:
+        return
+    if name := file.id.links.visit(
+        lambda name, link: name if reaches_outside(file, name, link) else None, info=True
+    ):
+        raise PrlError(
+            f"{path} is not as prl wrote it: {name.decode(errors='replace')!r} is a link, "
+            "or needs another file or a plugin, and prl follows none of these"
+        )
+    _self_contained.add(version)
 
 
 @contextmanager
@@ -21,30 +53,30 @@ def open_file(path: Path) -> Iterator[tuple[h5py.File, Plan]]:
     """A finished results file. It is only ever replaced whole, so it needs no lock."""
     try:
         with h5py.File(path, "r", locking=False) as file:
-            if "study" not in file.attrs or "arms" not in file:
+            if "study" not in file.attrs or "arms" not in list(file):
                 raise PrlError(f"{path} is an HDF5 file, but not one of prl's results")
+            check_self_contained(file, path)
             yield file, layout.decode_plan(file.attrs["study"], path)
     except FileNotFoundError:
         raise PrlError(f"there is no results file {path}") from None
-    except OSError as error:
+    except (OSError, RuntimeError) as error:
         raise PrlError(f"cannot read {path} as a results file: {error}") from None
 
 
 @contextmanager
 def open_study(path: Path, wanted: Wanted) -> Iterator[tuple[h5py.File, Plan]]:
     """The parts of a study under way, put together in memory; or else its file."""
-    if path.is_dir() and path.suffix == ".parts":
+    if path.suffix == ".parts" and not path.is_file():
         path = path.with_suffix("")
     parts = Parts(layout.parts_folder(path.resolve()))
-    for _ in range(ATTEMPTS):
-        if not (plan := parts.read_plan()):
-            break
+    while plan := parts.read_plan():
         image = io.BytesIO()
         try:
             assemble(image, plan, parts, {}, wanted)
-        except FileNotFoundError:
+        except (GoneError, FileNotFoundError):
             continue  # the job moved on while it was being read
-        if parts.read_plan():  # or else the job finished, and some parts were already gone
+        # A job that has finished meanwhile removed the plan before any of the parts.
+        if parts.read_plan():
             with h5py.File(image, "r") as file:
                 yield file, plan
             return

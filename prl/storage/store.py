@@ -14,9 +14,8 @@ from prl.settings import Options
 from prl.storage import layout
 from prl.storage.assemble import assemble
 from prl.storage.extension import check_extends
-from prl.storage.parts import PLAN, Parts, fresh_name, writing_aside
+from prl.storage.parts import PLAN, GoneError, Parts, writing_aside
 from prl.storage.reading import open_file
-from prl.storage.unpack import unpack
 from prl.tasks import Report
 
 # A job that was just killed may take a moment to let go.
@@ -58,7 +57,8 @@ def check_out(options: Options) -> None:
 
 class Store:
     def __init__(self, plan: Plan, options: Options) -> None:
-        self.plan, self.job = plan, fresh_name()
+        self.plan = plan
+        self.checkpoints: dict[int, Path] = {}  # by task
         self.lock: int | None = None
         try:
             check_out(options)
@@ -79,7 +79,7 @@ class Store:
         path, deadline = self.parts.folder / "lock", time.monotonic() + patience
         while self.lock is None:
             self.parts.folder.mkdir(exist_ok=True)
-            lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # A job that was finishing may have removed the file just locked.
@@ -91,7 +91,10 @@ class Store:
             if self.lock is None:
                 os.close(lock)
                 if time.monotonic() > deadline:
-                    raise PrlError(f"another job is writing {self.name}")
+                    raise PrlError(
+                        f"another job is writing {self.name}. If none is, the file system has "
+                        f"kept the lock of a node that died: delete {path}"
+                    )
                 time.sleep(0.05)
 
     def prepare(self, *, resume: bool) -> bool:
@@ -103,9 +106,11 @@ class Store:
             with open_file(self.file) as (file, saved):
                 check_extends(self.plan, saved)
                 self.parts.clear()
-                if layout.encode_plan(saved) == layout.encode_plan(self.plan):
+                if saved == layout.decode_plan(layout.encode_plan(self.plan), self.file):
                     return True
-                unpack(file, saved, self.parts)
+                from prl.storage.unpack import unpack
+
+                unpack(file, saved, self.plan, self.parts)
         else:
             self.parts.clear()
             self.file.unlink(missing_ok=True)
@@ -114,20 +119,19 @@ class Store:
 
     def save(self, report: Report) -> None:
         """Results go first, so that no checkpoint is ever ahead of them."""
-        checkpoint = f"{self.job}-{report.task}"
         if report.results:
             self.parts.write(report.lineage, report.results)
-        if report.checkpoint:
-            self.parts.write(report.lineage, report.checkpoint, checkpoint)
-        if report.finished:
-            self.parts.path(report.lineage, checkpoint).unlink(missing_ok=True)
+        if report.checkpoint or report.finished:
+            superseded = self.checkpoints.pop(report.task, None)
+            if report.checkpoint:
+                self.checkpoints[report.task] = self.parts.write(report.lineage, report.checkpoint)
+            if superseded:
+                superseded.unlink(missing_ok=True)
 
     def finish(self, provenance: dict[str, Any]) -> None:
         with writing_aside(self.file, self.parts.folder) as stream:
             if not assemble(stream, self.plan, self.parts, provenance):
-                raise PrlError(
-                    f"parts of {self.name} went missing while it ran; run again with --resume"
-                )
+                raise GoneError(f"a part of {self.name}")
         # The file's name must be on the disk before the parts leave it.
         folder = os.open(self.file.parent, os.O_RDONLY)
         with suppress(OSError):

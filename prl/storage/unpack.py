@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 from prl.arm import Arm, Plan
+from prl.errors import PrlError
 from prl.storage import layout
 from prl.storage.parts import Parts
 from prl.tasks import Piece
@@ -14,11 +15,17 @@ from prl.tasks import Piece
 PART_BYTES = 2**24
 
 
-def unpack(file: h5py.File, plan: Plan, parts: Parts) -> None:
-    for arm in plan.distinct_arms():
-        group = file["arms"][layout.group_name(arm.name)]
-        for piece in pieces(group, arm):
-            parts.write(arm.lineage, piece)
+def unpack(file: h5py.File, saved: Plan, plan: Plan, parts: Parts) -> None:
+    """Take from the file of the study `saved` what the study `plan` can use."""
+    # A lineage becomes part of a path, so only those that this job worked out are trusted.
+    lineages = {arm.lineage for arm in plan.arms}
+    for arm in saved.distinct_arms():
+        if arm.lineage in lineages:
+            try:
+                for piece in pieces(file["arms"][layout.group_name(arm.name)], arm):
+                    parts.write(arm.lineage, piece)
+            except (KeyError, IndexError, TypeError, ValueError) as error:
+                raise PrlError(f"{arm.name} in {file.filename} is damaged: {error}") from None
 
 
 def blocks(count: int, total_bytes: float) -> Iterator[slice]:

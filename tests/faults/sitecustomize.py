@@ -1,0 +1,95 @@
+"""Faults for a job under test, so that no test depends on timing. Python loads this as it starts.
+
+PRL_TEST_FAULTS lists those to apply, as `hold no_locks fail:2,3`.
+"""
+
+import errno
+import fcntl
+import os
+import sys
+import time
+from pathlib import Path
+
+from prl.launch import launched_as
+
+RANK, _ = launched_as()
+
+
+def sign_in():
+    """Leave this process's id, and its parent's, in a file."""
+    Path(f"{RANK}.new").write_text(f"{os.getpid()} {os.getppid()}")
+    Path(f"{RANK}.new").rename(f"{RANK}.pids")
+
+
+def hold():
+    """Keep each task after its first round, while there is no file `release`."""
+    from prl import rounds
+
+    advance = rounds.advance
+
+    def held(batch, until):
+        if batch.episode == batch.task.episode or batch.team.announce(Path("release").exists()):
+            advance(batch, until)
+        else:
+            Path("holding").touch()
+            time.sleep(rounds.CHECK_IN_SECONDS)
+
+    rounds.advance = held
+
+
+def eager():
+    """Check in after every round."""
+    from prl import rounds
+
+    rounds.CHECK_IN_SECONDS = 0
+
+
+def one_round():
+    """Stop every task after one round, but hand them all out."""
+    eager()
+    if RANK == 0:
+        from prl.arbiter import Arbiter
+
+        reply_to = Arbiter.reply_to
+
+        def stopping(arbiter, report):
+            reply = reply_to(arbiter, report)
+            reply.stop = True
+            return reply
+
+        Arbiter.reply_to = stopping
+
+
+def no_locks():
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    fcntl.flock = refuse
+
+
+def fail(ranks, error=ZeroDivisionError):
+    """Raise in the second round."""
+    from prl.batch import Batch
+
+    learn_until = Batch.learn_until
+
+    def failing(batch, last):
+        if batch.episode and str(RANK) in ranks.split(","):
+            raise error("out of luck")
+        learn_until(batch, last)
+
+    Batch.learn_until = failing
+
+
+def leave(ranks):
+    fail(ranks, SystemExit)
+
+
+def lack(module, ranks):
+    if str(RANK) in ranks.split(","):
+        sys.modules[module] = None
+
+
+for fault in os.environ["PRL_TEST_FAULTS"].split():
+    name, *arguments = fault.split(":")
+    globals()[name](*arguments)
