@@ -30,7 +30,7 @@ STUDIES = {
     "merges": f"{QUICK} --merge {','.join(BUILT_IN)} --solo-finish --baselines equal-time",
     "records": f"{QUICK} --merge damped,select-best,none --merge-every 1,2 --baselines none "
     f"--record {RECORDS['record']} --surface-every 2",
-    "diverging": f"{QUICK} --merge native,damped,select-best,none --alpha 30 "
+    "diverging": f"{QUICK} --merge native,damped,select-best,none --alpha 0.01,30 "
     "--traces accumulating --baselines none",
 }
 
