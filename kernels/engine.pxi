@@ -37,3 +37,5 @@ include "learner.pxi"
 include "greedy_table.pxi"
 include "evaluator.pxi"
 include "sampling.pxi"
+
+include "tabular/tabular.pxi"

@@ -1,0 +1,163 @@
+@cython.final
+cdef class TableRounds(TableLearner):
+    """Plays rounds for all the learners here, one after another, and leaves changes in a pool.
+
+    Each starts from its run's weights and visit counts, and copies only the states it comes to.
+    The pool hears in how many trials a cell was visited. Were it told the steps, a merge that
+    weighs by them would overrate the trials that go round in circles, and settle too low.
+    """
+
+    cdef Runs runs
+    cdef Pool pool, watcher
+    cdef int64_t[:, :, ::1] run_visits
+    cdef double age_of_a_visit
+    # This round's visits, which no other learner may see until the round is over.
+    cdef int64_t[:, ::1] new_visits
+    cdef bint caller_adds_visits
+    cdef uint8_t* is_pending
+    cdef int32_t* pending  # the states with new visits
+    cdef Py_ssize_t pending_count
+
+    # The learner at play: where it started from, and the states that it has fetched.
+    cdef const float* first_values
+    cdef int64_t* first_visits
+    cdef int32_t* seen
+    cdef Py_ssize_t seen_count
+    cdef Outcome outcome
+
+    def __init__(
+        self,
+        world: object,
+        Runs runs,
+        Pool pool,
+        Pool watcher,
+        int64_t[:, :, ::1] visits,
+        int64_t[:, ::1] new_visits,
+        str step_size_from,
+        **settings: object,
+    ):
+        """`visits` is shaped as the weights. A `watcher` is shown the changes after every trial.
+
+        In a team, a round's visits are left in `new_visits`, by run, for the caller to add up
+        over the members. With None they go straight into `visits`.
+        """
+        super().__init__(world, **settings)
+        self.runs, self.pool, self.watcher, self.run_visits = runs, pool, watcher, visits
+        cdef double share = <double>runs.tables / runs.learners
+        self.age_of_a_visit = share if step_size_from == "share" else 1
+        self.caller_adds_visits = new_visits is not None
+        if new_visits is None:
+            new_visits = np.zeros((1, 4 * runs.rows), np.int64)
+        self.new_visits = new_visits
+        self.is_pending = <uint8_t*>self.allocate(self.states)
+        self.pending = <int32_t*>self.allocate((self.states + 1) * sizeof(int32_t))
+        self.seen = <int32_t*>self.allocate(self.states * sizeof(int32_t))
+        self.outcome.rows = <uint32_t*>self.allocate(runs.rows * sizeof(uint32_t))
+        self.outcome.changes = <quad*>self.allocate(runs.rows * sizeof(quad))
+        self.outcome.visits = <quad*>self.allocate(runs.rows * sizeof(quad))
+
+    def learn(self, Py_ssize_t first_episode, Py_ssize_t episodes) -> None:
+        """One round: each learner plays `episodes` trials."""
+        cdef Py_ssize_t run, place, learners
+        with nogil:
+            for run in range(self.runs.count):
+                learners = self.runs.active_here(run)
+                for place in range(learners):
+                    self.play(run, self.runs.first_learner + place, first_episode, episodes)
+                    self.note_visits(run)
+                    if self.runs.tables > 1 or place == learners - 1:
+                        self.add_visits()
+
+    cdef inline void play(
+        self, Py_ssize_t run, Py_ssize_t learner, Py_ssize_t first_episode, Py_ssize_t episodes
+    ) noexcept nogil:
+        cdef Py_ssize_t played
+        self.first_values = <const float*>self.runs.table(run, learner)
+        self.first_visits = &self.run_visits[run, learner if self.runs.tables > 1 else 0, 0]
+        self.outcome.run, self.outcome.learner = run, learner
+        self.steps = self.seen_count = 0
+        self.total_reward = 0
+        for played in range(episodes):
+            self.trial_in_round = played + 1
+            self.trial(branch(self.runs.stream(run, LEARNING, first_episode + played), learner))
+            if self.watcher is not None:
+                self.watcher.take(self.outcome_after(played + 1))
+        self.runs.count_steps(run, self.steps)
+        self.pool.take(self.outcome_after(episodes))
+
+    cdef void fetch(self, Py_ssize_t state) noexcept nogil:
+        cdef Py_ssize_t cell, part, column
+        for part in range(self.width // 4):
+            cell = state * self.width + 4 * part
+            for column in range(cell, cell + 4):
+                self.usages[column] = Usage(self.age_of_a_visit * self.first_visits[column], 0, 0)
+            widen(self.values + cell, self.first_values + cell)
+            memcpy(self.visits + cell, self.first_visits + cell, 4 * sizeof(int64_t))
+        self.fetched[state] = True
+        self.seen[self.seen_count] = state
+        self.seen_count += 1
+
+    cdef const Outcome* outcome_after(self, Py_ssize_t episodes) noexcept nogil:
+        cdef Py_ssize_t i, part, row, column, cell, count = 0, parts = self.width // 4
+        cdef float changes[4]
+        cdef float visits[4]
+        for i in range(self.seen_count):
+            for part in range(parts):
+                row = self.seen[i] * parts + part
+                for column in range(4):
+                    cell = 4 * row + column
+                    changes[column] = self.values[cell] - self.first_values[cell]
+                    visits[column] = self.usages[cell].trials
+                (<uint32_t*>self.outcome.rows)[count] = row
+                memcpy(<quad*>self.outcome.changes + count, changes, sizeof(quad))
+                memcpy(<quad*>self.outcome.visits + count, visits, sizeof(quad))
+                count += 1
+        self.outcome.count, self.outcome.episodes = count, episodes
+        self.outcome.steps, self.outcome.total_reward = self.steps, self.total_reward
+        return &self.outcome
+
+    cdef inline void note_visits(self, Py_ssize_t run) noexcept nogil:
+        """Set a learner's visits aside, and leave the table ready for the next."""
+        cdef int64_t* new_visits = &self.new_visits[run if self.caller_adds_visits else 0, 0]
+        cdef Py_ssize_t i, state, part, cell
+        for i in range(self.seen_count):
+            state = self.seen[i]
+            for part in range(self.width // 4):
+                cell = state * self.width + 4 * part
+                add_difference(new_visits + cell, self.visits + cell, self.first_visits + cell)
+            self.fetched[state] = False
+            self.pending[self.pending_count] = state
+            self.pending_count += not self.is_pending[state]
+            self.is_pending[state] = True
+
+    cdef inline void add_visits(self) noexcept nogil:
+        cdef int64_t* new_visits = &self.new_visits[0, 0]
+        cdef Py_ssize_t i, state, cell, width = self.width
+        for i in range(self.pending_count):
+            state = self.pending[i]
+            self.is_pending[state] = False
+            if not self.caller_adds_visits:
+                for cell in range(state * width, (state + 1) * width):
+                    self.first_visits[cell] += new_visits[cell]
+                    new_visits[cell] = 0
+        self.pending_count = 0
+
+
+# These two read a whole row before they write any of it, which lets them vectorise.
+
+cdef inline void widen(double* wide, const float* row) noexcept nogil:
+    cdef double widened[4]
+    cdef Py_ssize_t column
+    for column in range(4):
+        widened[column] = row[column]
+    memcpy(wide, widened, sizeof(widened))
+
+
+cdef inline void add_difference(
+    int64_t* total, const int64_t* after, const int64_t* before
+) noexcept nogil:
+    cdef int64_t sums[4]
+    cdef Py_ssize_t column
+    for column in range(4):
+        sums[column] = total[column] + after[column] - before[column]
+    memcpy(total, sums, sizeof(sums))

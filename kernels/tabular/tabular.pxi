@@ -1,0 +1,10 @@
+# Finite worlds and the agents that keep a table of them.
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport fabs
+
+include "hops.pxi"
+include "bellman.pxi"
+include "sampler.pxi"
+include "table_learner.pxi"
+include "rounds.pxi"

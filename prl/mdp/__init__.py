@@ -1,0 +1,1 @@
+"""Finite worlds: their files, their exact solutions, and the lab's commands."""

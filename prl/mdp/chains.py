@@ -1,0 +1,62 @@
+"""A fixed policy's exact values, by SciPy's sparse solver."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from prl.mdp import paths
+from prl.mdp.world import World
+
+# In place of a discount of 1. It keeps the equations of a policy that never ends, or all but
+# never, from being singular, and changes a trial of n steps by n parts in 10**14.
+NEARLY_ONE = 1 - 1e-14
+
+
+class Prospect(NamedTuple):
+    """What to expect of a trial."""
+
+    utility: float
+    steps: float
+    chance_of_ending: float
+
+
+def discounted_sums(
+    world: World, policy: np.ndarray, gamma: float, gains: np.ndarray, among: np.ndarray
+) -> np.ndarray:
+    """Solve x = gains + gamma P x for some states that the policy does not leave."""
+    from scipy.sparse import csc_array
+    from scipy.sparse.linalg import splu
+
+    used = (world.taken_by(policy) & among[:, None]).ravel()[world.pairs]
+    places, diagonal = among.cumsum() - 1, np.arange(among.sum())
+    entries = np.append(np.ones(len(diagonal)), -min(gamma, NEARLY_ONE) * world.chances[used])
+    rows, columns = (
+        np.append(diagonal, places[states[used]]).astype(np.int32)
+        for states in (world.origins, world.targets)
+    )
+    sums = np.zeros(gains.shape)
+    if among.any():
+        sums[among] = splu(csc_array((entries, (rows, columns)))).solve(gains[among])
+    return sums
+
+
+def policy_utilities(world: World, policy: np.ndarray, gamma: float) -> np.ndarray:
+    """By state. Infinite where rewards go on for ever undiscounted, and 0 for a wall."""
+    utilities = discounted_sums(world, policy, gamma, world.rewards, ~world.walls)
+    if gamma == 1:
+        taken = world.taken_by(policy)
+        settled = world.terminal | ~paths.leading_to(world.rewards != 0, world, taken)
+        endless = world.acting & ~paths.leading_to(settled, world, taken)
+        unbounded = paths.leading_to(endless, world, taken)
+        utilities[unbounded] = np.copysign(np.inf, utilities[unbounded])
+    return utilities
+
+
+def prospect(world: World, policy: np.ndarray, gamma: float) -> Prospect:
+    """From the start. What would be infinite is merely huge."""
+    among = paths.reached(world, world.taken_by(policy))
+    gains = np.stack([world.rewards, world.acting, world.terminal], axis=1)
+    utility, steps, ending = discounted_sums(world, policy, 1, gains, among)[world.start]
+    if gamma < 1:
+        utility = discounted_sums(world, policy, gamma, world.rewards, among)[world.start]
+    return Prospect(utility, steps, ending)

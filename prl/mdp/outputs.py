@@ -1,0 +1,67 @@
+"""Where an answer goes: standard output, and the files that were asked for."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from prl.errors import PrlError
+from prl.mdp import text
+from prl.mdp.commands import Answer
+from prl.mdp.world import World
+
+
+def is_table(file: Path) -> bool:
+    return file.suffix.lower() == ".csv"
+
+
+def check_outputs(world: World, given: Namespace) -> None:
+    """What can be refused before the work is done."""
+    if (given.grid or given.picture) and not world.height:
+        raise PrlError(
+            f"{world.name} cannot be drawn: it is not a grid, with states numbered down each "
+            "column and the actions up, down, left and right"
+        )
+    if given.picture and given.picture == given.errors:
+        raise PrlError("--picture and --errors need a file each")
+    for file in filter(None, (given.picture, given.errors)):
+        if file.exists() and not given.overwrite:
+            raise PrlError(f"{file} exists already; add --overwrite to replace it")
+        if not file.parent.is_dir():
+            raise PrlError(f"cannot write {file}: there is no folder {file.parent}")
+        if file == given.picture or not is_table(file):
+            from prl.mdp import pictures
+
+            pictures.check_format(file)
+
+
+def deliver(answer: Answer, world: World, given: Namespace) -> None:
+    lines = text.grid_lines(world, answer.utilities, answer.policy) if given.grid else answer.lines
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
+        if given.errors and is_table(given.errors):
+            header = ",".join(answer.curve.dtype.names)
+            np.savetxt(given.errors, answer.curve, "%d,%d,%d,%.6g,%.6g", header=header, comments="")
+        elif given.errors:
+            from prl.mdp.pictures import error_plot
+
+            error_plot(answer.curve, title(world, given)).savefig(given.errors)
+        if given.picture:
+            from prl.mdp.pictures import heat_map
+
+            figure = heat_map(world, answer.utilities, answer.policy, title(world, given))
+            figure.savefig(given.picture, bbox_inches="tight")
+    except OSError as error:
+        raise PrlError(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None
+
+
+def title(world: World, given: Namespace) -> str:
+    name = Path(world.name).name.replace("$", r"\$")  # matplotlib reads $...$ as mathematics
+    facts = [f"{given.command} on {name}", f"gamma {given.gamma:.10g}"]
+    if "ne" in given:
+        facts += [f"R+ {given.r_plus:g}", f"Ne {given.ne:,}"]
+    if "trials" in given:
+        facts += [f"{given.trials:,} trials"]
+    return ", ".join(facts)

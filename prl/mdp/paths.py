@@ -1,0 +1,61 @@
+"""Which states lead to which. `allowed` is by state and action; sets of states are masks."""
+
+import numpy as np
+
+from prl.errors import PrlError
+from prl.kernel import engine
+from prl.mdp.world import World
+
+
+def hops_to(goals: np.ndarray, world: World, allowed: np.ndarray) -> np.ndarray:
+    """The fewest steps in which each state could come to a goal, or -1."""
+    used = allowed.ravel()[world.pairs]
+    hops: np.ndarray = engine.count_hops(world.targets[used], world.origins[used], goals)
+    return hops
+
+
+def leading_to(goals: np.ndarray, world: World, allowed: np.ndarray) -> np.ndarray:
+    return hops_to(goals, world, allowed) >= 0
+
+
+def reached(world: World, allowed: np.ndarray) -> np.ndarray:
+    """The states that a trial could come to."""
+    used, start = allowed.ravel()[world.pairs], np.arange(world.states) == world.start
+    hops: np.ndarray = engine.count_hops(world.origins[used], world.targets[used], start)
+    return hops >= 0
+
+
+def staying_in(states: np.ndarray, world: World) -> np.ndarray:
+    """The actions of these states that cannot leave them."""
+    leaving = world.expected(~states[world.targets]) > 0
+    staying: np.ndarray = world.available & states[:, None] & ~leaving
+    return staying
+
+
+def safe_actions(goals: np.ndarray, world: World) -> np.ndarray:
+    """The actions after which some policy is still sure to come to a goal."""
+    allowed = world.available
+    while True:
+        safe = staying_in(leading_to(goals, world, allowed), world)
+        if (safe == allowed).all():
+            return safe
+        allowed = safe
+
+
+def resting_actions(world: World) -> np.ndarray:
+    """The actions by which a trial can go on for ever with no reward."""
+    resting = world.acting & (world.rewards == 0)
+    while True:
+        actions = staying_in(resting, world)
+        if (actions.any(axis=1) == resting).all():
+            return actions
+        resting = actions.any(axis=1)
+
+
+def check_policy_ends(world: World, policy: np.ndarray) -> None:
+    taken = world.taken_by(policy)
+    if (trapped := reached(world, taken) & ~leading_to(world.terminal, world, taken)).any():
+        raise PrlError(
+            f"the policy never reaches a terminal from state {trapped.argmax()}, "
+            "so a trial would not end"
+        )

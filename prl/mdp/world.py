@@ -1,0 +1,114 @@
+"""A finite Markov decision process, stored sparsely. Rewards belong to states."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from prl.kernel import engine
+
+LARGEST_REWARD = 1e15
+NO_ACTION = -1
+# A grid's actions, as steps in column and row. Row 0 is on top.
+DIRECTIONS = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
+RIGHT = 3
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """A wall has no actions and is not terminal. No available action leads into one."""
+
+    name: str
+    start: int
+    rewards: np.ndarray
+    terminal: np.ndarray
+    # By state: the available actions in the order that breaks ties, padded with NO_ACTION.
+    choices: np.ndarray
+    # By move, in order of state, action and target. A pair is state * actions + action.
+    pairs: np.ndarray
+    targets: np.ndarray
+    chances: np.ndarray
+    # The rows of a world that was drawn as a map.
+    drawn_height: int = 0
+
+    @property
+    def states(self) -> int:
+        return len(self.choices)
+
+    @property
+    def actions(self) -> int:
+        return int(self.choices.shape[1])
+
+    @cached_property
+    def choice_counts(self) -> np.ndarray:
+        counts: np.ndarray = (self.choices != NO_ACTION).sum(axis=1, dtype=np.int32)
+        return counts
+
+    @cached_property
+    def acting(self) -> np.ndarray:
+        """The states that are neither walls nor terminal."""
+        return self.choice_counts > 0
+
+    @cached_property
+    def walls(self) -> np.ndarray:
+        walls: np.ndarray = ~self.acting & ~self.terminal
+        return walls
+
+    @cached_property
+    def available(self) -> np.ndarray:
+        """By state and action."""
+        available = np.zeros(self.choices.shape, bool)
+        states, places = np.nonzero(self.choices != NO_ACTION)
+        available[states, self.choices[states, places]] = True
+        return available
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """The state that each move leaves."""
+        origins: np.ndarray = self.pairs // self.actions
+        return origins
+
+    @cached_property
+    def first_move(self) -> np.ndarray:
+        """By pair, and then the number of moves."""
+        return np.searchsorted(self.pairs, np.arange(self.choices.size + 1)).astype(np.int64)
+
+    @cached_property
+    def sampler(self) -> Any:
+        return engine.Sampler(self)
+
+    @cached_property
+    def height(self) -> int:
+        """The rows of its grid, or 0 if it is none. A file's are found from where moves go."""
+        if self.drawn_height or self.actions != len(DIRECTIONS):
+            return self.drawn_height
+        used = self.available.ravel()[self.pairs]
+        meant = used & (self.pairs % self.actions == RIGHT) & (self.chances > 0.5)
+        height = int((self.targets - self.origins)[meant].max(initial=0)) or self.states
+        (column, row), (to_column, to_row) = (
+            np.divmod(states[used], height) for states in (self.origins, self.targets)
+        )
+        adjacent = abs(to_column - column) + abs(to_row - row) <= 1
+        return height if self.states % height == 0 and adjacent.all() else 0
+
+    def as_grid(self, values: np.ndarray) -> np.ndarray:
+        """Values by state, as rows and columns."""
+        return values.reshape(-1, self.height).T
+
+    def expected(self, of_moves: np.ndarray) -> np.ndarray:
+        """By state and action, the mean of a value that each move has."""
+        sums = np.bincount(self.pairs, self.chances * of_moves, self.choices.size)
+        return sums.reshape(self.choices.shape)
+
+    def greedy(self, values: np.ndarray) -> np.ndarray:
+        """Each state's first available action of highest value, from values by state and action."""
+        states = np.arange(self.states)
+        listed = np.where(self.choices == NO_ACTION, -np.inf, values[states[:, None], self.choices])
+        policy: np.ndarray = self.choices[states, listed.argmax(axis=1)]
+        return policy
+
+    def taken_by(self, policy: np.ndarray) -> np.ndarray:
+        """By state and action, whether a policy takes it."""
+        taken: np.ndarray = policy[:, None] == np.arange(self.actions)
+        return taken
