@@ -65,7 +65,16 @@ class Settings(Struct, frozen=True, kw_only=True, rename={"lambda_": "lambda"}):
         float,
         about("tabular: the hoped-for value of an action tried too seldom", ge=-1e30, le=1e30),
     ] = 2.0
-    ne: Annotated[int, about("tabular: the tries until an action's own value counts", ge=0)] = 100
+    ne: Annotated[
+        int, about("tabular: the tries until an action's own value counts", ge=0, le=10**18)
+    ] = 100
+    ties: Annotated[
+        Literal["first", "least-tried"], about("tabular: which of the most hopeful actions to take")
+    ] = "first"
+    step_size_from: Annotated[
+        Literal["sum", "share"],
+        about("tabular: all learners' visits, or one's share of them (default: share for td)"),
+    ] = "sum"
 
     merge: Annotated[
         str, about("a built-in merge or my_module:MyMerge (default: by domain)", min_length=1)

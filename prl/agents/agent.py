@@ -75,6 +75,10 @@ class Agent(ABC):
     ) -> np.ndarray:
         """Greedy trials, numbered by approximator and then start: a field for each metric."""
 
+    def trial_keys(self, purpose: int, episode: int, learners: range) -> np.ndarray:
+        """What `play` gets as `streams`, by learner and run. A run's learners share starts."""
+        return np.tile(self.runs.streams(purpose, episode), len(learners))
+
     def steps_in(self, played: np.ndarray) -> Any:
         """The steps that some trials took, summed over the last axis."""
         return played["mean_steps"].sum(axis=-1).astype(np.int64)
@@ -97,7 +101,7 @@ class Agent(ABC):
         return self.test(
             self.finished_weights(runs, episode),
             self.offsets[runs, 0],
-            self.runs.streams(engine.Purpose.TESTING, 0)[runs],
+            self.trial_keys(engine.Purpose.TESTING, 0, range(1))[runs],
             each,
             range(mine.start - runs.start * each, mine.stop - runs.start * each),
             simulator,
@@ -112,7 +116,7 @@ class Agent(ABC):
         return self.test(
             weights.reshape(learners * runs, weights.shape[-1]),
             self.my_offsets().reshape(learners * runs, *self.offsets.shape[2:]),
-            np.tile(self.runs.streams(purpose, episode), learners),
+            self.trial_keys(purpose, episode, self.mine),
             starts,
             range(learners * runs * starts),
         ).reshape(learners, runs, starts)

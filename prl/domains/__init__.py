@@ -38,6 +38,10 @@ def forget_domains() -> None:
 
 
 def find_domain(name: str) -> type[Domain]:
+    if name.startswith("mdp:"):
+        from prl.domains.tabular import TabularDomain
+
+        return TabularDomain
     if name in BUILT_IN:
         return BUILT_IN[name]
     if ":" in name:

@@ -73,7 +73,7 @@ class Domain(ABC):
 class TiledDomain(Domain):
     """A box of states, learned with tile coding."""
 
-    foreign_keys = frozenset({"r_plus", "ne"})
+    foreign_keys = frozenset({"r_plus", "ne", "ties", "step_size_from"})
     masks_actions = False
     # The default alpha, times the tilings.
     step_size = 0.5

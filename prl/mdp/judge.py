@@ -1,0 +1,77 @@
+"""Exact scores for the tables of a study."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from prl.errors import PrlError
+from prl.mdp import accuracy
+from prl.mdp.chains import Prospect, policy_utilities, prospect
+from prl.mdp.solvers import Solution, policy_iteration
+from prl.mdp.world import World
+
+METRICS = ("mean_steps", "mean_return", "escape_rate", "utility_error")
+SURELY = 1 - 1e-6
+# The solver's last bits depend on the CPU's BLAS, and must not reach a score or a ranking.
+DIGITS = 9
+REMEMBERED_ACTIONS = 2**20
+
+
+class Judge:
+    """Holds the solution that learners aim at: a given policy's, or else the optimal one."""
+
+    def __init__(self, world: World, gamma: float, policy: np.ndarray | None) -> None:
+        self.world, self.gamma = world, gamma
+        self.aim = (
+            policy_iteration(world, gamma)
+            if policy is None
+            else Solution(policy_utilities(world, policy, gamma), policy)
+        )
+        if np.isinf(self.aim.utilities[world.start]):
+            raise PrlError(
+                f"no policy is sure to reach a terminal from the start of {world.name}, "
+                f"state {world.start}, so it has no finite utility; set gamma below 1"
+            )
+        # Most evaluations meet a policy that has been met before.
+        self.remembered = lru_cache(REMEMBERED_ACTIONS // world.states)(self.prospect_of)
+        self.best = self.remembered(self.aim.policy.tobytes())
+        self.has_goal = bool(self.best.chance_of_ending > SURELY)
+
+    def prospect_of(self, policy: bytes) -> Prospect:
+        exact = prospect(self.world, np.frombuffer(policy, np.int32), self.gamma)
+        return Prospect(*map(rounded, exact))
+
+    def ample_steps(self) -> int:
+        """A power of ten that is at least ten times a good trial's length."""
+        return int(10 ** math.ceil(math.log10(10 * max(self.best.steps * self.has_goal, 10))))
+
+    def failure(self, limit: int) -> dict[str, float]:
+        """The scores of `limit` steps at the lowest reward, and then the worst terminal."""
+        world = self.world
+        horizon = limit if self.gamma == 1 else 1 / (1 - self.gamma)
+        lowest, last = (
+            world.rewards[kind].min(initial=0) for kind in (world.acting, world.terminal)
+        )
+        worst = float(lowest * (min(limit, horizon) if self.has_goal else horizon) + last)
+        error = abs(worst) + float(abs(world.rewards).max())
+        return dict(zip(METRICS, (limit, worst, 0, error), strict=True))
+
+    def scores(
+        self, policy: np.ndarray, values: np.ndarray, visits: np.ndarray, failure: dict[str, float]
+    ) -> tuple[float, ...]:
+        """In the order of METRICS. No policy scores below one that never ends."""
+        utility, steps, ending = self.remembered(policy.tobytes())
+        if self.has_goal and ending <= SURELY:
+            utility, steps = -math.inf, math.inf
+        errors = accuracy.errors(self.world, values, visits, self.aim.utilities)
+        return (
+            min(steps, failure["mean_steps"]),
+            max(utility, failure["mean_return"]),
+            round(ending, DIGITS - 3),
+            rounded(accuracy.root_mean_square(errors)),
+        )
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.{DIGITS}g}")
