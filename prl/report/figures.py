@@ -116,10 +116,7 @@ def policies(arms: list[ArmResults]) -> Iterator[Named]:
 
 
 def traces(report: "Report", arms: list[ArmResults]) -> Iterator[Named]:
-    telling = [
-        arm
-        for arm in families.teams(arms) or arms
-        if "learners" in arm.arm.settings.record or len(curves.failures(arm, report.target(arm)))
-    ]
-    for arm in first_few(telling, "divergence traces"):
+    failed = {a: len(curves.failures(a, report.target(a))) for a in families.teams(arms) or arms}
+    telling = [arm for arm in failed if failed[arm] or "learners" in arm.arm.settings.record]
+    for arm in first_few(sorted(telling, key=lambda arm: -failed[arm]), "divergence traces"):
         yield f"divergence {arm.name}", curves.divergence_trace(arm, report.target(arm), arm.name)
