@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from support import ROOT, environment, run, start, wait_until
+from support import ROOT, environment, run, started, wait_until
 
 import prl
 from prl.report import figures, style
@@ -113,12 +113,9 @@ def test_a_job_that_is_still_running(capsys):
             return prl.load_results("r.h5").share_done
 
     keys = "--merge native,mean --episodes 10000000 --repetitions 2 --test-states 5 --threads 1"
-    with start(f"{keys} --record learners --checkpoint-every 0.5 --out r.h5") as job:
-        try:
-            wait_until(saved)
-            assert main(["r.h5", "--plots", "figures"]) == 0
-        finally:
-            job.terminate()
+    with started(f"{keys} --record learners --checkpoint-every 0.5 --out r.h5"):
+        wait_until(saved)
+        assert main(["r.h5", "--plots", "figures"]) == 0
     assert "not finished: 0% done, with nothing saved yet of 3 arms" in capsys.readouterr().out
     assert Path("figures/curves-episodes.png").exists()
 
@@ -183,6 +180,22 @@ def test_other_domains_get_the_figures_that_apply(study, keys, has_map):
     results = study(merge="mean", step_cutoff=10, eval_limit=10, baselines="equal-time", **keys)
     assert "higher is better" in str(results.report())
     assert (Path("figures/policy-mean.pdf") in results.plot("figures", format="pdf")) == has_map
+
+
+def test_tabular_arms_are_compared_only_on_one_scale(study):
+    results = study(domain="mdp:4x3", algorithm="q-learning,td", gamma=[0.5, 1], record="learners")
+    report = results.report()
+    targets = [row["target"] for row in report.targets() if row["score"] == "mean_return"]
+    assert targets == [
+        results.arm(algorithm="q-learning", gamma=g).arm.score.good for g in (0.5, 1)
+    ]
+    assert [row["score"] for row in report.differences()] == ["utility_error"]
+    assert all(float(row["utility_error"]) > 0 for row in parsed(report.csv()))
+    assert {name.split("-")[0] for name in drawn(results)} == {
+        "curves",
+        "sensitivity",
+        "divergence",
+    }
 
 
 def test_names_stay_plain_text(study):

@@ -33,8 +33,8 @@ def teams(arms: Iterable[ArmResults]) -> list[ArmResults]:
 
 def scale(arm: ArmResults) -> str:
     """The same for arms whose scores can be compared."""
-    settings = arm.arm.settings
-    return repr([settings.domain, settings.domain_args, settings.eval_limit, arm.arm.score.metric])
+    settings, score = arm.arm.settings, arm.arm.score
+    return repr([settings.domain, settings.domain_args, score.metric, score.good])
 
 
 def all_but(arm: ArmResults, *keys: str) -> str:

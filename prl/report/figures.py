@@ -21,7 +21,8 @@ Item = TypeVar("Item")
 def every_figure(report: "Report") -> Iterator[Named]:
     scales = list(families.grouped(report.arms, families.scale).values())
     for arms in scales:
-        suffix = f" {arms[0].settings['domain']}" if len(scales) > 1 else ""
+        domain, metric = arms[0].settings["domain"], arms[0].arm.score.metric
+        suffix = f" {domain} {metric}" if len(scales) > 1 else ""
         for kind in (learning_curves, speed_ups, sensitivities):
             for name, figure in kind(report, arms):
                 yield name + suffix, figure
