@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
 
 FAILURE_TAG = 1  # all other messages have tag 0
-# For word of a failure to get round, and then for the rank that speaks to end the job.
-HEARING_SECONDS = 0.5
+HEARINGS = 50  # hundredths of a second for word of a failure to get round
+# For the rank that speaks to end the job.
 PATIENCE_SECONDS = 30
 
 
@@ -27,7 +27,7 @@ def ending_all_on_failure(world: "Intracomm | None") -> Iterator[None]:
         code = NOT_FINISHED if isinstance(error, KeyboardInterrupt) else FAILED
         try:
             if not isinstance(error, KeyboardInterrupt):
-                if not is_first_to_fail(world):
+                if not speaks_for_all(world):
                     time.sleep(PATIENCE_SECONDS)
                 code = explain(error, f" on rank {world.rank}")
                 time.sleep(0.1)  # for the launcher to pass the message on
@@ -35,16 +35,17 @@ def ending_all_on_failure(world: "Intracomm | None") -> Iterator[None]:
             world.Abort(code)
 
 
-def is_first_to_fail(world: "Intracomm") -> bool:
-    """Ranks often fail alike. Of those that do so at the same moment, the lowest is first."""
-    if any(world.Iprobe(tag=FAILURE_TAG) for _ in range(2)):  # a call may only make progress
-        return False
-    for other in range(world.size):
-        world.Isend(b"", other, FAILURE_TAG).Free()
-    deadline = time.monotonic() + HEARING_SECONDS
-    first = True
-    while time.monotonic() < deadline:
-        first = first and not any(world.Iprobe(lower, FAILURE_TAG) for lower in range(world.rank))
-        world.Iprobe()  # keeps this rank's own word moving
+def speaks_for_all(world: "Intracomm") -> bool:
+    """Ranks often fail alike. The lowest of them speaks, unless another has by then."""
+
+    def silence(ranks: range) -> None:
+        for rank in ranks:
+            world.Isend(b"", rank, FAILURE_TAG).Free()
+
+    silence(range(world.rank + 1, world.size))
+    for _ in range(HEARINGS):
+        if world.Iprobe(tag=FAILURE_TAG):
+            return False
         time.sleep(0.01)
-    return first
+    silence(range(world.rank))
+    return True

@@ -1,56 +1,17 @@
-"""The command line of prl.run, made from the declared keys."""
+"""The command line of prl.run."""
 
-import argparse
 from pathlib import Path
-from typing import Any, NoReturn, get_origin
 
-import prl
 from prl.errors import PrlError
-from prl.keys import OPTIONS, SETTINGS, TRUTHS, Key, describe
+from prl.keys import OPTIONS, SETTINGS, TRUTHS
 from prl.study import Study, read_study
-
-DESCRIPTION = """Run a study of parallel learners, under mpirun or in one process. Keys given here
-win over the study file's. A list such as 50,75 sweeps a key, and every combination is an arm.
-A merge's parameter X is --merge-X. Defaults are mountain car's."""
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise PrlError(message)
-
-
-def help_text(key: Key) -> str:
-    default = ",".join(key.default) if isinstance(key.default, tuple) else key.default
-    shown = "(default" not in key.help and default not in ("", False, float("inf"))
-    shown = (shown or key.name == "epsilon") and get_origin(key.kind) is not dict
-    kind = "" if key.kind in (str, bool, int | str) else f": {describe(key.type)}"
-    return f"{key.help}{kind}{f' (default: {default})' if shown else ''}"
-
-
-def make_parser() -> Parser:
-    parser = Parser(
-        prog="python -m prl.run",
-        usage="%(prog)s [STUDY.toml] [--KEY VALUE]... [--out FILE.h5]",
-        description=DESCRIPTION,
-    )
-    parser.add_argument("--version", action="version", version=f"prl {prl.__version__}")
-    for title, keys in [
-        ("keys that can be swept", [key for key in SETTINGS.values() if key.swept]),
-        ("keys that all arms share", [key for key in SETTINGS.values() if not key.swept]),
-        ("options that never change a result", list(OPTIONS.values())),
-    ]:
-        group = parser.add_argument_group(title)
-        for key in keys:
-            action = "store_true" if key.kind is bool else "store"
-            extra: dict[str, Any] = {} if key.kind is bool else {"metavar": "X"}
-            flag = f"--{key.name.replace('_', '-')}"
-            group.add_argument(flag, action=action, help=help_text(key), **extra)
-    return parser
 
 
 def study_from(arguments: list[str]) -> Study:
     """Not parsed by argparse, since a merge's parameters are keys that it cannot know."""
     if asked := {"-h", "--help", "--version"}.intersection(arguments):
+        from prl.usage import make_parser
+
         make_parser().parse_args(sorted(asked))
     switches = {name for name, key in (SETTINGS | OPTIONS).items() if key.kind is bool}
     files, keys, words = [], {}, arguments[::-1]

@@ -1,6 +1,5 @@
 """The arbiter's side of a job: plan it, run its phases, write the file and say what happened."""
 
-import json
 import os
 import platform
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import h5py
+import msgspec
 import numpy as np
 
 import prl
@@ -132,10 +132,10 @@ class Conductor:
             versions |= {"mpi4py": mpi4py.__version__, vendor: ".".join(map(str, numbers))}
         return {
             "prl_version": prl.__version__,
-            "library_versions": json.dumps(versions),
+            "library_versions": msgspec.json.encode(versions).decode(),
             "ranks": self.world.size if self.world else 1,
             "kernel_build": kernel.BUILD,
             "slurm_job": os.environ.get("SLURM_JOB_ID", ""),
             "created": time.strftime("%Y-%m-%dT%H:%M:%S%z"),
-            "costs": json.dumps(arbiter.costs),
+            "costs": msgspec.json.encode(arbiter.costs).decode(),
         }

@@ -1,14 +1,13 @@
 """Finding out whether a launcher started this process, and loading MPI only if one did."""
 
-import functools
 import os
 import re
-import threading
-import time
+import signal
+import sys
 import warnings
 from typing import TYPE_CHECKING
 
-from prl.errors import FAILED, PrlError
+from prl.errors import PrlError
 
 if TYPE_CHECKING:
     from mpi4py.MPI import Intracomm
@@ -21,6 +20,7 @@ LAUNCHERS = [
     ("PMIX_SIZE", "PMIX_RANK"),
     ("PALS_SIZE", "PALS_RANKID"),
 ]
+PR_SET_PDEATHSIG = 1  # asks Linux for a signal when the parent dies
 
 
 def launched_as() -> tuple[int, int | None]:
@@ -49,16 +49,12 @@ def is_crowded() -> bool:
     return max(map(int, counts)) > (os.cpu_count() or 1)
 
 
-def die_with(launcher: int) -> None:
-    """A launcher that is killed cannot end its ranks, which would wait for each other for ever."""
-    while os.getppid() == launcher:
-        time.sleep(0.5)
-    os._exit(FAILED)
+def die_with_launcher() -> None:
+    """If MPICH's proxy is killed, its ranks wait for each other for ever. Other launchers' end."""
+    if sys.platform == "linux" and "MPI_LOCALNRANKS" in os.environ:
+        import ctypes
 
-
-@functools.cache
-def watch_launcher() -> None:
-    threading.Thread(target=die_with, args=[os.getppid()], daemon=True).start()
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL.value)
 
 
 def join_world() -> "Intracomm | None":
@@ -66,7 +62,7 @@ def join_world() -> "Intracomm | None":
     _, size = launched_as()
     if size == 1:
         return None
-    watch_launcher()
+    die_with_launcher()
     if is_crowded():
         # MPICH spins while it waits. Yielding cures a crowded node, but slows any other.
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")

@@ -1,5 +1,6 @@
 """python -m prl.run [STUDY.toml] [--KEY VALUE]... [--out FILE.h5]"""
 
+import gc
 import os
 import sys
 
@@ -26,4 +27,6 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    code = main(sys.argv[1:])
+    gc.freeze()  # or Python would spend a tenth of a small job on its last search for garbage
+    sys.exit(code)

@@ -1,9 +1,9 @@
 """Hosts of a test's own: each has its own network, mounts, name and processes, and no way out."""
 
-import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -13,14 +13,12 @@ SPACES = ["--net", "--mount", "--uts"]
 class Host:
     def __init__(self, pid):
         self.pid = pid
-        # Goes before a command, to run it on this host in the current folder.
-        self.enter = [
-            "nsenter",
-            f"--target={pid}",
-            *SPACES,
-            f"--pid=/proc/{pid}/ns/pid_for_children",
-        ]
-        self.enter += [f"--wdns={os.path.realpath('.')}"]
+
+    @property
+    def enter(self):
+        """Goes before a command, to run it on this host in the current folder."""
+        processes = f"--pid=/proc/{self.pid}/ns/pid_for_children"
+        return ["nsenter", f"--target={self.pid}", *SPACES, processes, f"--wdns={Path.cwd()}"]
 
     def run(self, *words, **keywords):
         done = subprocess.run(
@@ -31,13 +29,9 @@ class Host:
 
     def add_network(self):
         """A link that leads nowhere. Open MPI and SLURM refuse a host with only loopback."""
-        self.run("ip", "link", "add", "near", "type", "veth", "peer", "name", "far")
-        self.bring_up("near", "10.0.0.1")
+        self.run("ip", "link", "add", "near", "up", "type", "veth", "peer", "name", "far")
         self.run("ip", "link", "set", "far", "up")
-
-    def bring_up(self, link, address):
-        self.run("ip", "address", "add", f"{address}/24", "dev", link)
-        self.run("ip", "link", "set", link, "up")
+        self.run("ip", "address", "add", "10.0.0.1/24", "dev", "near")
 
 
 def need(*programs):
@@ -46,13 +40,13 @@ def need(*programs):
 
 
 @contextmanager
-def new_host(name="localhost"):
+def new_host():
     """Its first process waits for its input to end, and takes all the others with it."""
     need("unshare", "nsenter", "ip")
     unshare = ["unshare", *SPACES, "--pid", "--fork", "--mount-proc"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("making namespaces needs root")
-    script = f"hostname {name} && ip link set lo up && echo ready && cat; exit"
+    script = "hostname localhost && ip link set lo up && echo ready && cat; exit"
     with subprocess.Popen(
         [*unshare, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as first:

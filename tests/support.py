@@ -22,9 +22,9 @@ OPEN_MPI = os.environ.get("MPI4PY_MPIABI") == "openmpi"
 QUICK = "--repetitions 3 --episodes 6 --test-states 11 --eval-limit 200 --learners 5"
 
 
-def command(arguments, ranks=0, module="prl.run"):
+def command(arguments, ranks=0, module="prl.run", flags=()):
     words = shlex.split(arguments) if isinstance(arguments, str) else list(map(str, arguments))
-    launcher = [*MPIRUN, "-n", str(ranks)] if ranks else []
+    launcher = [*MPIRUN, *flags, "-n", str(ranks)] if ranks else []
     return [*launcher, sys.executable, "-m", module, *words]
 
 
@@ -37,10 +37,13 @@ def environment(faults="", **extra):
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | extra
 
 
-def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", within=(), **env):
-    """`code` is the exit code to insist on, or None for any but 0. `within` goes before it all."""
+def run(arguments, ranks=0, *, module="prl.run", code=0, stdin="", within=(), flags=(), **env):
+    """`code` is the exit code to insist on, or None for any but 0.
+
+    `within` goes before the whole command, and `flags` are the launcher's.
+    """
     done = subprocess.run(
-        [*within, *command(arguments, ranks, module)],
+        [*within, *command(arguments, ranks, module, flags)],
         input=stdin,
         capture_output=True,
         text=True,

@@ -48,7 +48,8 @@ def run_and_kill(keys, victim, delay):
                 with suppress(ProcessLookupError):
                     signal.pidfd_send_signal(victims[victim], signal.SIGKILL)
             seconds = time.monotonic() - began
-            assert all(has_ended(process, 60) for process in (*ranks, parent, launcher))
+            ended = [has_ended(process, 60) for process in (*ranks, parent, launcher)]
+            assert all(ended), f"after a kill of the {victim} at {seconds:.2f} s"
         finally:
             for process in (*ranks, parent, launcher):
                 with suppress(ProcessLookupError):

@@ -1,7 +1,6 @@
 """Putting parts together as the HDF5 results file, one part in memory at a time."""
 
 import itertools
-import json
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
@@ -117,7 +116,9 @@ class ArmWriter:
                 if fields:  # as bytes, since netCDF readers do not take records of arrays
                     values = values.view(np.uint8).reshape(len(values), -1)
                     if name not in self.datasets:
-                        self.dataset(name, values).attrs["fields"] = json.dumps(fields)
+                        self.dataset(name, values).attrs["fields"] = msgspec.json.encode(
+                            fields
+                        ).decode()
                 for stretch, mine in stretches(rows):
                     self.dataset(name, values)[stretch] = values[mine]
 

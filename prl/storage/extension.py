@@ -1,14 +1,35 @@
-"""Whether a study may go on from a saved one: it may only add to it."""
+"""Going on from a saved study, which a new one may only add to."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from prl.arm import Arm, Plan, flat_settings
 from prl.errors import PrlError
+from prl.storage import layout
+from prl.storage.parts import Parts
+from prl.storage.reading import open_file
+from prl.storage.unpack import unpack
 
 GROWING_KEYS = ("episodes", "repetitions")
 SCHEDULE_KEYS = ("eval_at", "eval_every")
+
+
+def take_up(plan: Plan, path: Path, parts: Parts) -> bool:
+    """Make parts of whatever was saved. Gives whether the file has all of the study already."""
+    if saved := parts.read_plan():
+        check_extends(plan, saved)
+        parts.remove("*.tmp")
+        return False
+    parts.clear()
+    if path.exists():
+        with open_file(path) as (file, saved):
+            check_extends(plan, saved)
+            if saved == layout.decode_plan(layout.encode_plan(plan), path):
+                return True
+            unpack(file, saved, plan, parts)
+    return False
 
 
 def check_extends(new: Plan, old: Plan) -> None:

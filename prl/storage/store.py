@@ -13,9 +13,7 @@ from prl.errors import PrlError
 from prl.settings import Options
 from prl.storage import layout
 from prl.storage.assemble import assemble
-from prl.storage.extension import check_extends
 from prl.storage.parts import PLAN, GoneError, Parts, writing_aside
-from prl.storage.reading import open_file
 from prl.tasks import Report
 
 # A job that was just killed may take a moment to let go.
@@ -99,18 +97,11 @@ class Store:
 
     def prepare(self, *, resume: bool) -> bool:
         """Make the folder hold this study. Gives whether its file has all of it already."""
-        if resume and (saved := self.parts.read_plan()):
-            check_extends(self.plan, saved)
-            self.parts.remove("*.tmp")
-        elif resume and self.file.exists():
-            with open_file(self.file) as (file, saved):
-                check_extends(self.plan, saved)
-                self.parts.clear()
-                if saved == layout.decode_plan(layout.encode_plan(self.plan), self.file):
-                    return True
-                from prl.storage.unpack import unpack
+        if resume:
+            from prl.storage.extension import take_up  # a new study has no need of it
 
-                unpack(file, saved, self.plan, self.parts)
+            if take_up(self.plan, self.file, self.parts):
+                return True
         else:
             self.parts.clear()
             self.file.unlink(missing_ok=True)

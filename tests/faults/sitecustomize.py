@@ -60,6 +60,13 @@ def one_round():
         Arbiter.reply_to = stopping
 
 
+def deaf():
+    """Let TERM end the process at once, as KILL would."""
+    from prl import stopping
+
+    stopping.SIGNALS = ()
+
+
 def no_locks():
     def refuse(*_):
         raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
