@@ -1,5 +1,6 @@
 """Ending the whole job, with one message, when any rank fails."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +34,7 @@ def ending_all_on_failure(world: "Intracomm | None") -> Iterator[None]:
                 time.sleep(0.1)  # for the launcher to pass the message on
         finally:
             world.Abort(code)
+            os._exit(code)  # MPICH's Abort may return before the launcher acts on it
 
 
 def speaks_for_all(world: "Intracomm") -> bool:

@@ -104,8 +104,10 @@ class Batch:
             shares = self.team.collect(self.costs)[self.team.idle_root :]
             report.costs, self.costs = sum(shares, Counter()), Counter()
         if with_state and self.team.is_root:
-            report.results = self.log.take()
-            (report.results if self.finished else report.checkpoint).update(self.state())
+            with self.timing("saving"):
+                report.results = self.log.take()
+                (report.results if self.finished else report.checkpoint).update(self.state())
+            report.costs["saving"] += self.costs.pop("saving")
         return report
 
     def state(self) -> Piece:

@@ -14,6 +14,7 @@ def main(arguments: list[str]) -> int:
     # prl makes no use of BLAS, whose threads would crowd the ranks. This must precede NumPy.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         from prl.cli import study_from
         from prl.job import run_job

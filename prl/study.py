@@ -1,5 +1,6 @@
 """A study as the user gave it: a TOML file, and keys that override it."""
 
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from prl.keys import OPTIONS, SETTINGS
 from prl.settings import Options
 
 MAX_STUDY_BYTES = 2**22
+ONE_LINE = r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,200}"  # with no control codes
 # What an [[arm]] table may set besides the keys that can be swept.
 ARM_EXTRAS = ("name", "domain_args")
 
@@ -54,14 +56,19 @@ def read_toml(file: Path) -> dict[str, Any]:
             text = stream.read(MAX_STUDY_BYTES + 1)
         if len(text) > MAX_STUDY_BYTES:
             raise PrlError(f"{file} is over {MAX_STUDY_BYTES >> 20} MiB, too large for a study")
+        if not text.strip():
+            raise PrlError(f"{file} is empty; to run the default study, name no file")
         return tomllib.loads(text)
     except OSError as error:
         raise PrlError(f"cannot read the study {file}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise PrlError(f"{file} is not UTF-8 text; save the study as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        # Shown with escapes, since the cause may be a curly quote or an unusual space.
+        number = re.search(r"at line (\d+)", str(error))
+        line = ": " + ascii(text.split("\n")[int(number[1]) - 1][:100]) if number else ""
         raise PrlError(
-            f"{file} is not valid TOML: {error}. "
+            f"{file} is not valid TOML: {error}{line}. "
             'Lines look like alpha = 0.05, merge = "native" or learners = [5, 20]'
         ) from None
 
@@ -96,6 +103,6 @@ def check(given: dict[str, Any], *, in_arm: bool = False) -> dict[str, Any]:
 
 
 def check_name(name: Any) -> str:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable() or len(name) > 200:
-        raise PrlError(f"an arm's name must be one line of at most 200 characters, not {name!r}")
+    if not isinstance(name, str) or not name.strip() or not re.fullmatch(ONE_LINE, name):
+        raise PrlError(f"an arm's name must be one line of 1 to 200 characters, not {name!r}")
     return name

@@ -8,13 +8,14 @@ Times are CPU seconds, but for those of saving, which include waiting for the di
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from timeit import repeat, timeit
 from typing import NamedTuple
 
 import h5py
@@ -23,6 +24,7 @@ import numpy as np
 from prl.cli import study_from
 from prl.plan import make_plan
 from prl.storage.store import Store
+from prl.study import read_study
 from prl.tables import table
 from prl.tasks import Report
 
@@ -70,11 +72,10 @@ def growth(out: Path) -> Iterator[Finding]:
     floor = min(measure(*prl_run(f"{TINY} --threads 1", out)) for _ in range(3)).seconds
     sweep = f"{TINY} --merge native --baselines none"
     for what, keys, small, large in [
-        ("repetitions", f"{LIGHT} --episodes 20 --repetitions", 1000, 10_000),
-        ("episodes", f"{LIGHT} --eval-every 10 --repetitions 10 --episodes", 5000, 50_000),
+        ("repetitions", f"{LIGHT} --episodes 20 --repetitions", 500, 5000),
+        ("episodes", f"{LIGHT} --eval-every 10 --repetitions 10 --episodes", 3000, 30_000),
         ("recorded episodes", f"{LIGHT} --record steps --repetitions 4 --episodes", 500, 5000),
         ("arms", f"{sweep} --alpha", values(300), values(3000)),
-        ("arms planned", f"{sweep} --dry-run --alpha", values(1000), values(10_000)),
     ]:
         before, after = (
             measure(*prl_run(f"{keys} {size} --threads 1", out)) for size in (small, large)
@@ -98,24 +99,37 @@ def arbiter_memory(out: Path) -> Iterator[Finding]:
 
 
 def cost_of_a_save(out: Path) -> Iterator[Finding]:
-    study = study_from(["--overwrite", "--out", str(out)])
-    store = Store(make_plan(study, {}), study.options)
+    """Two stores take turns, so that both meet the disk in the same mood."""
     piece = {"weights": np.ones((10, 2430), np.float32)}
     report = Report(lineage="any", results=piece, checkpoint=piece)
-    milliseconds = []
-    for _ in range(3000):
-        began = time.perf_counter()
-        store.save(report)
-        milliseconds.append(1000 * (time.perf_counter() - began))
-    store.parts.clear()
-    store.release()
-    first, last = map(statistics.median, (milliseconds[:300], milliseconds[-300:]))
-    yield Finding("the first and last of 3,000 saves: ms", first, last, FLAT)
+    stores = []
+    for name, saves in [("new.h5", 0), ("old.h5", 3000)]:
+        study = study_from(["--out", str(out.with_name(name))])
+        stores.append(Store(make_plan(study, {}), study.options))
+        for _ in range(saves):
+            stores[-1].save(report)
+    turns = [
+        [timeit(partial(store.save, report), number=1) for store in stores] for _ in range(300)
+    ]
+    for store in stores:
+        store.release()
+    new, old = 1000 * np.median(turns, axis=0)
+    yield Finding("a save, after none and after 3,000: ms", new, old, FLAT)
+
+
+def planning(_: Path) -> Iterator[Finding]:
+    """Arms of one name are the hardest to tell apart."""
+    seconds = []
+    for count in (1000, 10_000):
+        arm = {"name": "mine", "merge": "native", "alpha": values(count)}
+        plan = partial(make_plan, read_study(None, {"arm": [arm], "baselines": "none"}), {})
+        seconds.append(min(repeat(plan, timer=time.process_time, number=1, repeat=3)))
+    yield Finding("10 x arms: seconds to plan", seconds[0], seconds[1], ABOUT_TENFOLD)
 
 
 def checkpoints(out: Path) -> Iterator[Finding]:
     """Saving is timed within the run, since two runs differ by more than it costs."""
-    keys = "--merge damped --baselines none --episodes 20000 --threads 1 --checkpoint-every 2"
+    keys = "--merge damped --baselines none --episodes 8000 --threads 1 --checkpoint-every 2"
     measure(*prl_run(keys, out))
     with h5py.File(out) as file:
         costs = json.loads(file.attrs["costs"])
@@ -128,7 +142,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=".") as folder:
         findings = [
             finding
-            for benchmark in (checkpoints, cost_of_a_save, arbiter_memory, growth)
+            # Memory first: a child's peak starts from its parent's.
+            for benchmark in (growth, arbiter_memory, checkpoints, cost_of_a_save, planning)
             for finding in benchmark(Path(folder) / "results.h5")
         ]
     rows = [

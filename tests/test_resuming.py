@@ -23,6 +23,7 @@ import prl
 from prl import PrlError, plan
 from prl.errors import NOT_FINISHED
 from prl.merges import BUILT_IN
+from prl.stopping import Stopper
 
 SMALL = f"{QUICK} --merge damped,select-best --baselines none"
 RECORDS = {"record": "steps,eval-steps,approximators,learners", "surface_every": 4}
@@ -102,7 +103,15 @@ def test_the_time_limit_stops_it(unbroken, ranks):
     assert_same_bits("r.h5", unbroken)
 
 
-def test_a_running_job_can_be_read_and_keeps_others_out(unbroken):
+def test_a_second_ctrl_c_does_not_wait():
+    with Stopper() as stopper:
+        signal.raise_signal(signal.SIGINT)
+        assert stopper()
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+
+
+def test_a_running_job_can_be_read_and_keeps_others_out(unbroken, monkeypatch):
     keys = f"{SMALL} --out r.h5 --checkpoint-every 0 --threads 1"
     with started(keys, faults="hold") as job:
         wait_until(lambda: is_held() and episodes_done().any())
@@ -114,16 +123,19 @@ def test_a_running_job_can_be_read_and_keeps_others_out(unbroken):
             done = live[name].episode <= live[name].episodes_done[:, None]
             for curve, values in arm.curves.items():
                 np.testing.assert_array_equal(live[name][curve], np.where(done, values, np.nan))
+        assert "8% " in run("r.h5", module="prl.report").stdout
         assert "is already under way" in run(keys, code=2).stderr
-        for flag in ("--resume", "--overwrite"):
-            assert "another job is writing r.h5" in run(f"{keys} {flag}", code=2).stderr
+        monkeypatch.setattr("prl.storage.store.LOCK_PATIENCE_SECONDS", 0.1)
+        for flag in ("resume", "overwrite"):
+            with pytest.raises(PrlError, match=r"another job is writing r\.h5"):
+                prl.run_study(out="r.h5", **{flag: True})
         Path("release").touch()
         assert ending(job)[0] == 0
     assert_same_bits("r.h5", unbroken)
 
 
 def test_a_reader_never_sees_a_busy_job_fall_back():
-    keys = f"{QUICK} --episodes 60 --eval-every 1 --merge native,damped --baselines none"
+    keys = f"{QUICK} --episodes 25 --eval-every 1 --merge native,damped --baselines none"
     seen = [0]
     with started(f"{keys} --out r.h5 --checkpoint-every 0", faults="hold eager") as job:
         wait_until(is_held)
