@@ -79,16 +79,20 @@ def recorded_steps(arm: Arm) -> int:
     )
 
 
+def curve_bytes(arm: Arm) -> int:
+    curves = 7 + 4 * ("learners" in arm.settings.record) * arm.settings.learners
+    return 8 * curves * len(arm.evaluated)
+
+
 def file_bytes(arm: Arm) -> int:
     """Of one repetition."""
     settings = arm.settings
     tables = find_merge(settings.merge).tables_kept(settings)
     tables += 2 * ("approximators" in settings.record) * settings.learners * settings.episodes
-    curves = 6 + 3 * ("learners" in settings.record) * settings.learners
     surfaces = settings.episodes // settings.surface_every if settings.surface_every else 0
     return (
         tables * table_bytes(arm)
-        + 8 * curves * len(arm.evaluated)
+        + curve_bytes(arm)
         + 4 * surfaces * SURFACE_POINTS**2 * arm.space.actions
         + recorded_steps(arm) * step_bytes(arm)
     )

@@ -10,12 +10,14 @@ from prl import limits
 from prl.arm import Arm, Plan
 from prl.layout import Layout, batch_size, cost
 from prl.progress import Progress
+from prl.recording import FULL_LOG_BYTES
 from prl.storage.layout import group_name
 from prl.tables import number, table
 from prl.tasks import Costs
 
 ACTIVITIES = ("learning", "evaluation", "communication", "saving")
 MOST_ROWS = 40
+COPIES = 5
 
 
 def counted(count: int, noun: str) -> str:
@@ -84,6 +86,13 @@ def score_row(arm: Arm, group: h5py.Group) -> list[str]:
     ]
 
 
+def peak_bytes(arm: Arm, batch: int) -> int:
+    """Runs and their log are copied on the way to a merge or to the disk."""
+    records = arm.settings.record or arm.settings.surface_every
+    log = FULL_LOG_BYTES if records else min(FULL_LOG_BYTES, batch * limits.curve_bytes(arm))
+    return COPIES * (batch * limits.run_bytes(arm) + log) + limits.scratch_bytes(arm)
+
+
 def dry_run(plan: Plan, phases: dict[Layout, list[Arm]], workers: int, ranks: bool) -> str:
     count = len(plan.repetitions)
     rows, notes, memory = [], [], 0
@@ -95,7 +104,7 @@ def dry_run(plan: Plan, phases: dict[Layout, list[Arm]], workers: int, ranks: bo
             notes.append(f"With teams of {layout.team_size}, {idle} would idle.")
         for arm in arms:
             batch = min(count, batch_size(arm, layout, left))
-            memory = max(memory, batch * limits.run_bytes(arm) + limits.scratch_bytes(arm))
+            memory = max(memory, peak_bytes(arm, batch))
             rows.append(
                 [
                     arm.name,

@@ -4,6 +4,7 @@ import json
 import re
 import tracemalloc
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -20,6 +21,15 @@ UNITS = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 
 def plan_of(arguments):
     return make_plan(study_from(arguments.split()), {})
+
+
+@contextmanager
+def tracing():
+    tracemalloc.start()
+    try:
+        yield
+    finally:
+        tracemalloc.stop()
 
 
 def rows_of(text):
@@ -48,6 +58,16 @@ def test_a_dry_run_bounds_the_steps_and_the_file(keys):
     with h5py.File("r.h5") as file:
         for name, arm in file["arms"].items():
             assert 1 <= float(rows_of(text)[name][-2]) / arm["learning_steps"][:, -1].sum() < 2
+
+
+@pytest.mark.parametrize("merge", ["damped", "select-best", "none"])
+def test_a_dry_run_bounds_the_memory(study, capsys, merge):
+    keys = {"merge": merge, "tiles": 100, "threads": 1, "checkpoint_every": 0}
+    study(**keys, dry_run=True)
+    (megabytes,) = re.findall(r"Memory: at most about (\S+) MB", capsys.readouterr().out)
+    with tracing():
+        study(**keys)
+        assert 1 <= float(megabytes) * 1e6 / tracemalloc.get_traced_memory()[1] < 5
 
 
 def test_the_study_for_clusters_keeps_its_ranks_busy():
@@ -92,14 +112,10 @@ def test_a_better_team_size_is_named_if_communication_ruled(repetitions, talk, a
 )
 def test_limits_are_refused_before_memory_is_taken(arguments, message):
     arguments = arguments.format(",".join(map(str, range(1, 1000))))
-    tracemalloc.start()
-    try:
+    with tracing():
         with pytest.raises(PrlError, match=message):
             plan_of(arguments)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 20e6
+        assert tracemalloc.get_traced_memory()[1] < 20e6
 
 
 def test_the_evaluations_of_all_arms_are_limited(monkeypatch):
