@@ -69,11 +69,12 @@ class Settings(Struct, frozen=True, kw_only=True, rename={"lambda_": "lambda"}):
         int, about("tabular: the tries until an action's own value counts", ge=0, le=10**18)
     ] = 100
     ties: Annotated[
-        Literal["first", "least-tried"], about("tabular: which of the most hopeful actions to take")
-    ] = "first"
+        Literal["least-tried", "first"],
+        about("tabular: which of the most hopeful actions to take; the lab's is first"),
+    ] = "least-tried"
     step_size_from: Annotated[
         Literal["sum", "share"],
-        about("tabular: all learners' visits, or one's share of them (default: share for td)"),
+        about("tabular: the count of visits that sets the step size (default: sum; td: share)"),
     ] = "sum"
 
     merge: Annotated[

@@ -21,7 +21,7 @@ MERGES = (
 )
 EVERYTHING = (
     f"--domain mdp:4x3 --algorithm q-learning,td --merge {MERGES} --merge-every 1,3 --learners 5 "
-    "--ne 8 --ties least-tried --repetitions 3 --episodes 12 --eval-every 6 "
+    "--ne 8 --repetitions 3 --episodes 12 --eval-every 6 "
     "--record approximators,learners"
 )
 
@@ -96,7 +96,8 @@ def test_rounds_follow_the_definition(study, dense, algorithm, step_size_from):
 
 
 def test_one_learner_is_the_labs_agent(study):
-    arm = study(domain="mdp:16x4", learners=1, episodes=500, merge_every=500, ne=9, seed=4).arm()
+    keys = {"learners": 1, "episodes": 500, "merge_every": 500, "ne": 9, "ties": "first"}
+    arm = study(domain="mdp:16x4", seed=4, **keys).arm()
     learner = engine.LoneLearner(load_world("16x4"), gamma=1, step_cutoff=1000, r_plus=2, ne=9)
     assert learner.learn(4, 500)
     assert arm.weights[0] == pytest.approx(learner.tables()[0], abs=1e-6)
