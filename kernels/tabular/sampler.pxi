@@ -1,9 +1,13 @@
 # Drawing the next state in constant time and with no branch, by Walker's alias method.
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch" (const void*)
+
+
 cdef struct Column:
-    # One of a move's equally likely columns: the first target below `share`, else the second.
+    # One of a move's equally likely columns: the first shift below `share`, else the second.
     uint32_t share
-    int32_t targets[2]
+    int32_t shifts[2]  # from the state to the next
 
 
 cdef struct Columns:
@@ -18,20 +22,32 @@ cdef class Sampler(Owner):
 
     def __init__(self, world: object):
         cdef const int64_t[::1] first_move = world.first_move
-        cdef const int32_t[::1] targets = world.targets
+        cdef const int32_t[::1] shifts = world.targets - world.origins
         cdef double[::1] heights = world.chances.copy()
         cdef int32_t[::1] waiting = np.empty(world.states, np.int32)
         cdef Py_ssize_t pair, move, pairs = first_move.shape[0] - 1
         self.actions = world.actions
         self.of_pair = <Columns*>self.allocate(pairs * sizeof(Columns))
-        self.columns = <Column*>self.allocate(targets.shape[0] * sizeof(Column))
-        for move in range(targets.shape[0]):
-            self.columns[move].targets[0] = self.columns[move].targets[1] = targets[move]
+        self.columns = <Column*>self.allocate(shifts.shape[0] * sizeof(Column))
+        for move in range(shifts.shape[0]):
+            self.columns[move].shifts[0] = self.columns[move].shifts[1] = shifts[move]
         for pair in range(pairs):
             move = first_move[pair]
             self.of_pair[pair] = Columns(move, first_move[pair + 1] - move)
             if self.of_pair[pair].count:
                 level(self.columns + move, &heights[move], self.of_pair[pair].count, &waiting[0])
+            if pair >= self.actions:
+                self.share_if_alike(&self.of_pair[pair], self.of_pair[pair - self.actions])
+
+    cdef void share_if_alike(self, Columns* these, Columns others) noexcept:
+        """Most cells of a grid move as their neighbour does, and one copy stays in the cache."""
+        if these.count == others.count and not memcmp(
+            self.columns + these.first, self.columns + others.first, others.count * sizeof(Column)
+        ):
+            these.first = others.first
+
+    cdef inline void expect(self, Py_ssize_t state) noexcept nogil:
+        prefetch(&self.of_pair[state * self.actions])
 
     cdef inline Py_ssize_t next_state(
         self, Py_ssize_t state, Py_ssize_t action, uint64_t* stream
@@ -40,7 +56,7 @@ cdef class Sampler(Owner):
         # The high half picks a column, and the low half is uniform within it.
         cdef uint64_t place = <uint64_t>draw(stream) * among.count
         cdef const Column* column = self.columns + among.first + (place >> 32)
-        return column.targets[<uint32_t>place >= column.share]
+        return state + column.shifts[<uint32_t>place >= column.share]
 
 
 cdef void level(Column* columns, double* heights, Py_ssize_t count, int32_t* waiting) noexcept:
@@ -57,7 +73,7 @@ cdef void level(Column* columns, double* heights, Py_ssize_t count, int32_t* wai
     while shorts and first_tall < count:
         column, tall = waiting[shorts - 1], waiting[first_tall]
         columns[column].share = <uint32_t>ldexp(heights[column], 32)
-        columns[column].targets[1] = columns[tall].targets[0]
+        columns[column].shifts[1] = columns[tall].shifts[0]
         heights[tall] = (heights[tall] + heights[column]) - 1
         if heights[tall] < 1:
             waiting[shorts - 1] = tall

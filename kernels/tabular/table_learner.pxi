@@ -97,6 +97,10 @@ cdef class TableLearner(Owner):
     @cython.final
     cdef inline double arrive(self, Py_ssize_t state, bint passive) noexcept nogil:
         """See a state and its reward. Gives the state's utility as it is known."""
+        # In a large world each array is a wait for memory; this way the waits overlap.
+        self.sampler.expect(state)
+        prefetch(self.visits + state * self.width)
+        prefetch(self.usages + state * self.width)
         if not self.fetched[state]:
             self.fetch(state)
         cdef double* values = self.values + state * self.width

@@ -2,6 +2,7 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
+from libc.string cimport memcmp
 
 include "hops.pxi"
 include "bellman.pxi"
