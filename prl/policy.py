@@ -1,4 +1,4 @@
-"""A learned policy to take away. The results file alone is enough, and no user's code is run."""
+"""A learned policy to take away. No user's code is run."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from prl.domains import BUILT_IN
 from prl.domains.classic import Classic
 from prl.errors import PrlError
 from prl.kernel import engine
+from prl.mdp.table_policy import TablePolicy
 from prl.results import ArmResults, File, load_results
 
 
@@ -21,11 +22,7 @@ class Policy:
 
     def __init__(self, arm: ArmResults, row: int) -> None:
         """`row` is the repetition's place among the arm's."""
-        which = f"repetition {arm.repetition[row]} of {arm.name}"
-        if not arm.finished[row]:
-            raise PrlError(f"{which} is not finished, so it has no policy yet")
-        if arm.diverged_at[row]:
-            raise PrlError(f"{which} diverged at episode {arm.diverged_at[row]:.0f}")
+        check_has_policy(arm, row)
         source, place = arm.places[row]
         settings, space = arm.arm.settings, arm.arm.space
         weights = source.read("weights", place)
@@ -79,9 +76,17 @@ class Policy:
         return self.to_states(observations).reshape(-1, self.dimensions), batch
 
 
+def check_has_policy(arm: ArmResults, row: int) -> None:
+    which = f"repetition {arm.repetition[row]} of {arm.name}"
+    if not arm.finished[row]:
+        raise PrlError(f"{which} is not finished, so it has no policy yet")
+    if arm.diverged_at[row]:
+        raise PrlError(f"{which} diverged at episode {arm.diverged_at[row]:.0f}")
+
+
 def load_policy(
     file: File, arm: str | Mapping[str, Any] | None = None, repetition: int | None = None
-) -> Policy:
+) -> Policy | TablePolicy:
     """The policy of an arm, picked by name or settings, in a repetition (by default the first).
 
     `arm` may be left out when there is only one besides the baselines.
@@ -93,4 +98,8 @@ def load_policy(
             f"{file} has no repetition {repetition!r}; it has {len(numbers)}, "
             f"from {numbers[0]} to {numbers[-1]}"
         )
-    return Policy(results, 0 if repetition is None else numbers.index(repetition))
+    row = 0 if repetition is None else numbers.index(repetition)
+    if "tiling" in results.arm.weight_axes:
+        return Policy(results, row)
+    check_has_policy(results, row)
+    return TablePolicy(results.arm, results.of_repetition("weights", row))

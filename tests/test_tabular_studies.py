@@ -172,6 +172,72 @@ def test_a_resume_notices_a_changed_world_or_policy(study):
             study(**keys, resume=True)
 
 
+@settings(max_examples=15)
+@given(worlds(rewards=(-1.0, -0.25), most_actions=6))
+def test_a_loaded_policy_takes_the_best_available_action(study, dense):
+    Path("w.mdp").write_text(dense.text())
+    keys = {"gamma": 0.9, "ne": 2, "step_cutoff": 30, "out": "s.h5", "overwrite": True}
+    table = study(domain="mdp:w.mdp", **keys).arm().weights[1]
+    policy, world = prl.load_policy("s.h5", repetition=1), load_world("w.mdp")
+    for state, choices in enumerate(world.choices.tolist()):
+        choices = [action for action in choices if action >= 0]
+        assert policy(state) == max(choices, key=table[state].__getitem__, default=-1)
+        expected = [
+            value if action in choices or not choices else -np.inf
+            for action, value in enumerate(table[state])
+        ]
+        assert policy.q_values(state).tolist() == expected
+        if choices:
+            assert policy.utilities(state) == max(expected)
+
+
+def test_a_loaded_policy_takes_batches_and_masks_and_refuses_other_states(study):
+    study(domain="mdp:4x3", learners=20, ne=10_000, episodes=10_000, out="s.h5")
+    policy, top_row = prl.load_policy("s.h5"), [0, 3, 6]
+    assert type(policy(2)) is int
+    assert policy([top_row, [2, 4, 9]]).tolist() == [[3, 3, 3], [0, -1, -1]]
+    assert policy.q_values([top_row]).shape == (1, 3, 4)
+    assert policy.utilities([2, 9]) == pytest.approx([0.705, 1], abs=0.02)
+    assert policy([0, 2], action_mask=[0, 1, 0, 0]).tolist() == [1, 1]
+    assert policy([]).shape == (0,)
+    for state in (-1, 12, 1.5, "2", [0, 12]):
+        with pytest.raises(prl.PrlError, match="a whole number from 0 to 11"):
+            policy(state)
+    for mask in ([0, 0, 0, 0], [1, 1], [[1, 1, 1, 1]] * 3):
+        with pytest.raises(prl.PrlError, match="action_mask"):
+            policy([0, 2], action_mask=mask)
+
+
+def test_a_loaded_td_policy_is_the_one_followed_and_needs_its_files(study):
+    Path("w.map").write_text("-S+")
+    Path("p").write_text("0 2 0")
+    keys = {"algorithm": "td", "domain_args": {"policy": "p"}, "episodes": 50, "out": "s.h5"}
+    study(domain="mdp:w.map", **keys)
+    policy = prl.load_policy("s.h5")
+    assert policy(1) == 2
+    assert policy.utilities(1) == pytest.approx(-1 - 0.04 / 0.8, abs=0.03)
+    with pytest.raises(prl.PrlError, match="td learns no Q values"):
+        policy.q_values(1)
+    Path("w.map").write_text("+S-")
+    with pytest.raises(prl.PrlError, match=r"the world w\.map has changed"):
+        prl.load_policy("s.h5")
+    Path("w.map").unlink()
+    with pytest.raises(prl.PrlError, match=r"cannot read w\.map"):
+        prl.load_policy("s.h5")
+
+
+@pytest.mark.parametrize("algorithm", ["q-learning", "td"])
+def test_a_study_starts_from_anothers_table(study, algorithm):
+    keys = {"domain": "mdp:16x4", "algorithm": algorithm}
+    first = study(**keys, episodes=200, out="first.h5").arm()
+    # A trial of one step can change only the start, which is state 0.
+    second = study(**keys, episodes=1, step_cutoff=1, start_from="first.h5").arm()
+    assert first.weights[:, 1:].any()
+    assert (second.weights[:, 1:] == first.weights[:, 1:]).all()
+    with pytest.raises(prl.PrlError, match="has weights of shape"):
+        study(domain="mdp:4x3", algorithm=algorithm, start_from="first.h5")
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
