@@ -49,6 +49,7 @@ cdef class TableRounds(TableLearner):
         if new_visits is None:
             new_visits = np.zeros((1, 4 * runs.rows), np.int64)
         self.new_visits = new_visits
+        self.usages = <Usage*>self.allocate(self.states * self.width * sizeof(Usage))
         self.is_pending = <uint8_t*>self.allocate(self.states)
         self.pending = <int32_t*>self.allocate((self.states + 1) * sizeof(int32_t))
         self.seen = <int32_t*>self.allocate(self.states * sizeof(int32_t))

@@ -21,7 +21,7 @@ cdef class TableLearner(Owner):
     # By state and column, with `width` places a state.
     cdef double* values
     cdef int64_t* visits
-    cdef Usage* usages
+    cdef Usage* usages  # only in rounds; a lone learner's ages are its visits
     cdef Py_ssize_t columns, width
     # A state's row is fetched when a trial first comes to it.
     cdef uint8_t* fetched
@@ -50,7 +50,6 @@ cdef class TableLearner(Owner):
         self.width = (self.columns + 3) // 4 * 4
         self.values = <double*>self.allocate(self.states * self.width * sizeof(double))
         self.visits = <int64_t*>self.allocate(self.states * self.width * sizeof(int64_t))
-        self.usages = <Usage*>self.allocate(self.states * self.width * sizeof(Usage))
         self.fetched = <uint8_t*>self.allocate(self.states)
 
     cdef void fetch(self, Py_ssize_t state) noexcept nogil:
@@ -87,8 +86,10 @@ cdef class TableLearner(Owner):
     @cython.final
     cdef inline double visit(self, Py_ssize_t cell) noexcept nogil:
         """Count a visit. Gives the cell's new age."""
-        cdef Usage* usage = &self.usages[cell]
         self.visits[cell] += 1
+        if self.usages == NULL:
+            return self.visits[cell]
+        cdef Usage* usage = &self.usages[cell]
         usage.trials += usage.last_trial != self.trial_in_round
         usage.last_trial = self.trial_in_round
         usage.age += 1
@@ -100,7 +101,8 @@ cdef class TableLearner(Owner):
         # In a large world each array is a wait for memory; this way the waits overlap.
         self.sampler.expect(state)
         prefetch(self.visits + state * self.width)
-        prefetch(self.usages + state * self.width)
+        if self.usages != NULL:
+            prefetch(self.usages + state * self.width)
         if not self.fetched[state]:
             self.fetch(state)
         cdef double* values = self.values + state * self.width
