@@ -1,6 +1,8 @@
 """The lab's commands, and the agents behind them."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import environment
+from support import command, environment
 from tabular_oracle import LAB, Dense, Table, mdp, needs_the_lab, worlds
 
 from prl.kernel import BUILDS, engine
@@ -94,10 +96,10 @@ def test_the_labs_own_files(name):
 
 
 @pytest.mark.parametrize(
-    ("command", "line"), [("value_iteration", "-inf"), ("policy_iteration", "0")]
+    ("solver", "line"), [("value_iteration", "-inf"), ("policy_iteration", "0")]
 )
-def test_the_walled_in_state_is_named(command, line):
-    done = mdp(f"{command} 1 0.001 16x4")
+def test_the_walled_in_state_is_named(solver, line):
+    done = mdp(f"{solver} 1 0.001 16x4")
     assert "state 60 has no finite utility" in done.stderr
     assert done.stdout.splitlines()[60] == line
 
@@ -140,13 +142,23 @@ def test_errors_leave_out_states_never_seen_and_change_nothing():
 
 
 def test_pictures_are_drawn_and_never_overwritten():
-    command = "qlearn 1 2 50 16x4 200 --picture map.svg --errors errors.png"
-    printed = mdp(f"{command} --grid").stdout
+    drawing = "qlearn 1 2 50 16x4 200 --picture map.svg --errors errors.png"
+    printed = mdp(f"{drawing} --grid").stdout
     drawn = Path("map.svg").read_text()
     assert all(f"<!-- {number} -->" in drawn for number in re.findall(r"-?\d\.\d+", printed))
     assert Path("errors.png").read_bytes().startswith(b"\x89PNG")
-    assert "map.svg exists already" in mdp(command, code=2).stderr
+    assert "map.svg exists already" in mdp(drawing, code=2).stderr
     assert Path("map.svg").read_text() == drawn
+
+
+def test_files_are_written_though_nobody_reads_the_output():
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = command("qlearn 1 2 5 4x3 10 --errors errors.csv", module="prl.mdp")
+    done = subprocess.run(words, stdout=writing, env=environment())
+    os.close(writing)
+    assert done.returncode == -signal.SIGPIPE
+    assert Path("errors.csv").read_text().startswith("trials,")
 
 
 def test_learning_loads_no_heavy_library_and_pictures_name_theirs():

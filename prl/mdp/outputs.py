@@ -39,8 +39,6 @@ def check_outputs(world: World, given: Namespace) -> None:
 def deliver(answer: Answer, world: World, given: Namespace) -> None:
     lines = text.grid_lines(world, answer.utilities, answer.policy) if given.grid else answer.lines
     try:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
-        sys.stdout.flush()
         if given.errors and is_table(given.errors):
             header = ",".join(answer.curve.dtype.names)
             np.savetxt(given.errors, answer.curve, "%d,%d,%d,%.6g,%.6g", header=header, comments="")
@@ -53,6 +51,9 @@ def deliver(answer: Answer, world: World, given: Namespace) -> None:
 
             figure = heat_map(world, answer.utilities, answer.policy, title(world, given))
             figure.savefig(given.picture, bbox_inches="tight")
+        # Last, since a reader that stops early, as `head` does, ends the process.
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
     except OSError as error:
         raise PrlError(f"cannot write {error.filename or 'the output'}: {error.strerror}") from None
 
