@@ -15,9 +15,11 @@ from support import command, environment
 from tabular_oracle import LAB, Dense, Table, mdp, needs_the_lab, worlds
 
 from prl.kernel import BUILDS, engine
+from prl.mdp.chains import prospect
 from prl.mdp.files import load_world
 from prl.mdp.lab_format import read_mdp
-from prl.mdp.solvers import policy_iteration
+from prl.mdp.policies import read_policy
+from prl.mdp.solvers import policy_iteration, value_iteration
 
 # Russell and Norvig's Figure 21.1, by state.
 BEST_POLICY = "3 0 0 3 0 2 3 0 2 0 0 2".replace(" ", "\n") + "\n"
@@ -70,6 +72,17 @@ def test_td_is_within_a_hundredth_after_10000_trials(name):
     often = visits >= trials / 2
     assert often.sum() >= 6
     assert utilities[often] == pytest.approx(exact[often], abs=0.01)
+
+
+def test_q_learning_finds_its_way_on_a_large_map():
+    cells = np.full((300, 300), ".")
+    cells[150, 150], cells[125, 175] = "S", "+"
+    Path("big.map").write_text("step = 0\n" + "\n".join(map("".join, cells)))
+    learned = mdp("qlearn 0.95 2 100 big.map 100000 --ties least-tried").stdout
+    world = load_world("big.map")
+    policy = read_policy(learned.partition("policy[s]")[2], world)
+    best = value_iteration(world, 0.95, 1e-6).utilities[world.start]
+    assert prospect(world, policy, 0.95).utility == pytest.approx(best, rel=0.02)
 
 
 def test_the_labs_pipeline():
