@@ -20,7 +20,7 @@ cdef class Approximator(Owner):
         self.coder, self.weights = coder, weights
         cdef Py_ssize_t by_tiling = coder.padded * sizeof(uint32_t)
         self.spread_offsets = <uint32_t*>self.allocate(coder.dimensions * by_tiling)
-        self.rows = <uint32_t*>self.allocate(MAX_LANES * by_tiling)
+        self.rows = <uint32_t*>self.allocate(by_tiling)
         self.lanes = <Lanes*>self.allocate(sizeof(Lanes))
         self.positions = <LaneInts*>self.allocate(coder.dimensions * sizeof(LaneInts))
         coder.spread(&offsets[0, 0], self.spread_offsets)
@@ -64,11 +64,8 @@ cdef class Approximator(Owner):
                 lanes.state[dimension][lane] = states[first + lane, dimension]
         coder.position(lanes, self.positions)
         for lane in range(lanes.count):
-            coder.locate(self.positions, lane, self.spread_offsets, self.rows + lane * coder.padded)
-        for lane in range(lanes.count):
+            coder.locate(self.positions, lane, self.spread_offsets, self.rows, coder.dimensions)
             coder.add_up(
-                <const quad*>&self.weights[0],
-                self.rows + lane * coder.padded,
-                values + lane * coder.rows_per_cell,
+                <const quad*>&self.weights[0], self.rows, values + lane * coder.rows_per_cell
             )
         return 0

@@ -2,7 +2,8 @@
 # Every build must give the same bits: no libm, no fused multiply-add, one order for each sum.
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabsf, frexpf, isfinite, ldexp, sqrtf
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, NAN, fabsf, isfinite, ldexp, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset

@@ -132,7 +132,11 @@ cdef class Evaluator(Owner):
         cdef uint32_t greedy
         for lane in range(lanes.count):
             self.coder.locate(
-                self.positions, lane, self.offsets_at(tally.place[lane]), self.rows + lane * padded
+                self.positions,
+                lane,
+                self.offsets_at(tally.place[lane]),
+                self.rows + lane * padded,
+                self.coder.dimensions,
             )
         for lane in range(lanes.count):
             self.coder.add_up(

@@ -1,7 +1,7 @@
 # Linear Sarsa(lambda), true online Sarsa(lambda) and Watkins's Q(lambda), many learners at once.
 
 cdef enum:
-    LEARNING_SEATS = 16
+    LEARNING_SEATS = 8  # more would gain nothing: their rows would leave the first cache
     SEAT_MAPS_BYTES = 1 << 26  # larger tables get fewer seats
     LONGEST_FOLD = 128
 
@@ -15,17 +15,17 @@ cdef struct Seat:
     uint32_t* spread_offsets
     uint64_t stream
     Py_ssize_t until_fold
-    # The state that it is in: the active rows, their slots, and their sums.
-    uint32_t* rows
-    uint32_t* slots
+    # The state that it is in: the first row of each active cell, and the rows' sums.
+    uint32_t* cells
     quad values[MAX_ROWS_PER_CELL]
     quad traced[MAX_ROWS_PER_CELL]
     # The state and action before, and their value when the action was taken.
-    uint32_t* last_slots
+    uint32_t* last_cells
     int action
     float value
     # True online Sarsa: how far the last update moved that value after it had served as a target.
     float drift
+    float mark  # the stored trace that the action will get
 
 
 @cython.final
@@ -92,16 +92,17 @@ cdef class Learner(Owner):
     cdef make_seats(self, longest_round):
         cdef TileCoder coder = self.coder
         active_rows = <object>(coder.tilings * coder.rows_per_cell)
-        # Past the last slot: slot 0, the spare that `read_rows` writes, and a vector for `fold`.
+        # Past the last slot: slot 0, the spare that `claim` writes, and a vector for `fold`.
         most_touched = active_rows * (self.step_cutoff + 1) * longest_round
         cdef Py_ssize_t slots = min(coder.rows, most_touched) + 6
         self.seat_count = min(
-            LEARNING_SEATS,
+            <Py_ssize_t>LEARNING_SEATS,
             self.domain.seats,
             self.runs.count * (self.runs.end_learner - self.runs.first_learner),
             max(1, SEAT_MAPS_BYTES // (coder.rows * sizeof(uint32_t))),
         )
         self.seats = <Seat*>self.allocate(self.seat_count * sizeof(Seat))
+        cdef Py_ssize_t by_tiling = coder.padded * sizeof(uint32_t)
         cdef Seat* seat
         for index in range(self.seat_count):
             seat = &self.seats[index]
@@ -116,25 +117,24 @@ cdef class Learner(Owner):
             seat.outcome.rows = seat.traces.row_of + 1
             seat.outcome.changes = seat.traces.change + 1
             seat.outcome.visits = seat.traces.visits + 1
-            seat.rows = <uint32_t*>self.allocate(
-                ((1 + coder.dimensions) * coder.padded + 2 * active_rows) * sizeof(uint32_t)
-            )
-            seat.spread_offsets = seat.rows + coder.padded
-            seat.slots = seat.spread_offsets + coder.dimensions * coder.padded
-            seat.last_slots = seat.slots + <Py_ssize_t>active_rows
+            seat.cells = <uint32_t*>self.allocate((2 + coder.dimensions) * by_tiling)
+            seat.last_cells = seat.cells + coder.padded
+            seat.spread_offsets = seat.last_cells + coder.padded
 
     def learn(self, Py_ssize_t first_episode, Py_ssize_t episodes) -> None:
         """One round: each learner plays `episodes` episodes, starting from its run's weights."""
         self.first_episode, self.episodes = first_episode, episodes
         self.next_run = self.next_learner = 0
         with nogil:
-            # The common case gets its own copy of the loop, with the inner loops gone.
-            if self.coder.rows_per_cell == 1:
-                self.play(1)
+            # The common cases get their own copies of the loop, with its inner loops gone.
+            if self.coder.rows_per_cell > 1:
+                self.play(self.coder.rows_per_cell, self.coder.dimensions)
+            elif self.coder.dimensions == 2:
+                self.play(1, 2)
             else:
-                self.play(self.coder.rows_per_cell)
+                self.play(1, self.coder.dimensions)
 
-    cdef inline int play(self, Py_ssize_t parts) except -1 nogil:
+    cdef inline int play(self, Py_ssize_t parts, Py_ssize_t dimensions) except -1 nogil:
         # Each stage runs over all the lanes, so that the core overlaps their waits.
         cdef Lanes* lanes = self.lanes
         cdef Py_ssize_t lane
@@ -145,7 +145,8 @@ cdef class Learner(Owner):
             self.coder.position(lanes, self.positions)
             for lane in range(lanes.count):
                 seat = &self.seats[lanes.seat[lane]]
-                self.coder.locate(self.positions, lane, seat.spread_offsets, seat.rows)
+                seat.cells, seat.last_cells = seat.last_cells, seat.cells
+                self.coder.locate(self.positions, lane, seat.spread_offsets, seat.cells, dimensions)
             for lane in range(lanes.count):
                 self.read(&self.seats[lanes.seat[lane]], parts)
             for lane in range(lanes.count):
@@ -168,13 +169,11 @@ cdef class Learner(Owner):
         return 0
 
     cdef inline void read(self, Seat* seat, Py_ssize_t parts) noexcept nogil:
-        cdef Py_ssize_t part, tilings = self.coder.tilings
-        seat.slots, seat.last_slots = seat.last_slots, seat.slots
+        cdef Active active
+        cdef Py_ssize_t part
         for part in range(parts):
-            read_rows(
-                &seat.traces, seat.start, seat.rows, part, tilings,
-                seat.slots + part * tilings, &seat.values[part], &seat.traced[part],
-            )
+            active = Active(seat.cells, self.coder.tilings, part)
+            read_rows(&seat.traces, seat.start, active, &seat.values[part], &seat.traced[part])
 
     cdef inline void choose_and_update(
         self, Seat* seat, Py_ssize_t lane, Py_ssize_t parts
@@ -184,7 +183,7 @@ cdef class Learner(Owner):
         cdef Traces* traces = &seat.traces
         cdef float* values = <float*>seat.values
         cdef int last_action = seat.action
-        cdef float early = 0
+        cdef float early = 0, size = 1
         if self.true_online and lanes.steps[lane]:
             # `mark` applied this update's drift term early; targets must not see it yet.
             early = self.alpha * seat.drift * <float>self.cells_kept(seat)
@@ -215,8 +214,14 @@ cdef class Learner(Owner):
             if action == last_action:
                 moved -= early
             seat.drift = moved
+            size -= self.alpha * (<float*>seat.traced)[action] * traces.fade  # a dutch trace
+        # Worked out a stage before it is needed, since division is slow. A fold resets `fade`.
+        seat.mark = size / (traces.fade if seat.until_fold else <float>1)
         seat.value = values[action] + moved
-        seat.action = lanes.action[lane] = action
+        seat.action = action
+        # With few lanes a branch pays: the core guesses "no change" and starts the next step.
+        if lanes.count > 2 or lanes.action[lane] != action:
+            lanes.action[lane] = action
         lanes.explored[lane] = explore
 
     cdef inline int cells_kept(self, const Seat* seat) noexcept nogil:
@@ -224,37 +229,36 @@ cdef class Learner(Owner):
         cdef Py_ssize_t tiling
         cdef int kept = 0
         for tiling in range(self.coder.tilings):
-            kept += seat.slots[tiling] == seat.last_slots[tiling]
+            kept += seat.cells[tiling] == seat.last_cells[tiling]
         return kept
 
     cdef inline void mark(self, Seat* seat, Py_ssize_t parts) noexcept nogil:
         """Make the chosen action eligible in the active cells."""
         cdef Traces* traces = &seat.traces
         cdef Py_ssize_t part, tilings = self.coder.tilings
-        cdef float size = 1
         cdef quad chosen
-        cdef uint32_t* slots
-        if self.true_online:  # a dutch trace
-            size -= self.alpha * (<float*>seat.traced)[seat.action] * traces.fade
+        cdef float shift
+        cdef Active active
         if seat.until_fold == 0:
             seat.until_fold = self.fold_period
             if self.decay == 0:
-                fold_only(traces, seat.last_slots, parts * tilings)
+                for part in range(parts):  # no other rows have traces
+                    fold_only(traces[0], Active(seat.last_cells, tilings, part))
+                traces.credit, traces.fade = 0, 1
             else:
                 fold(traces)
         for part in range(parts):
-            slots = seat.slots + part * tilings
+            active = Active(seat.cells, tilings, part)
             chosen = where(
                 <quad_bits>(QUAD_INDEX == <int32_t>(seat.action - 4 * part)), splat(1), QUAD_ZERO
             )
             if self.replacing:
-                replace_traces(traces, slots, tilings, chosen)
+                replace_traces(traces, active, chosen * seat.mark)
             else:
-                raise_traces(
-                    traces, slots, tilings, chosen * size, chosen * (-self.alpha * seat.drift)
-                )
+                shift = -self.alpha * seat.drift
+                raise_traces(traces, active, chosen * seat.mark, chosen * shift)
             if self.counts_visits:
-                count_visits(traces, slots, tilings, chosen)
+                count_visits(traces[0], active, chosen)
 
     cdef void end_episode(self, Seat* seat, Py_ssize_t steps) noexcept nogil:
         seat.traces.fade = 0

@@ -9,7 +9,7 @@ cdef extern from "vectors.h":
     ctypedef uint32_t uints
     const quad QUAD_ZERO
     const quad_bits QUAD_INDEX
-    enum: UINTS_WIDTH
+    enum: WIDTH
 
 
 cdef union FloatBits:
@@ -65,14 +65,15 @@ cdef inline bint all_finite(const float* values, Py_ssize_t count) noexcept nogi
     return not overflow >> 31
 
 
-cdef inline bint rows_are_finite(
-    const quad* table, const uint32_t* rows, Py_ssize_t count
+cdef inline bint any_past(
+    const quad* table, const uint32_t* rows, Py_ssize_t count, float size
 ) noexcept nogil:
-    cdef quad_bits overflow = splat_bits(0)
+    """Whether some rows have a value of greater size, or NaN. Sizes order as their bits do."""
+    cdef quad_bits past = splat_bits(0), bound = <quad_bits>splat(size)
     cdef Py_ssize_t i
     for i in range(count):
-        overflow |= <quad_bits>(table[rows[i]] * QUAD_ZERO != QUAD_ZERO)
-    return not any_bits(overflow)
+        past |= bound - <quad_bits>magnitude(table[rows[i]])
+    return any_bits(past) >> 31
 
 
 cdef inline float clip(float value, float low, float high) noexcept nogil:

@@ -36,7 +36,7 @@ cdef class TileCoder(Owner):
         self.dimensions, self.tilings, self.actions = len(low), len(groups), actions
         self.cells, self.rows_per_cell = cells, (actions + 3) // 4
         self.rows = self.tilings * cells * self.rows_per_cell
-        self.padded = (self.tilings + UINTS_WIDTH - 1) & -UINTS_WIDTH
+        self.padded = (self.tilings + WIDTH - 1) & -WIDTH
         self.strides = self.new_by_tiling(self.dimensions)
         self.first_rows = self.new_by_tiling(1)
         self.hashed = <uint8_t*>self.allocate(self.tilings)
@@ -90,16 +90,24 @@ cdef class TileCoder(Owner):
                 )
 
     cdef inline void locate(
-        self, const LaneInts* positions, Py_ssize_t lane, const uint32_t* spread, uint32_t* rows
+        self,
+        const LaneInts* positions,
+        Py_ssize_t lane,
+        const uint32_t* spread,
+        uint32_t* rows,
+        Py_ssize_t dimensions,
     ) noexcept nogil:
-        """The first row of one lane's active cell in each tiling."""
-        cdef Py_ssize_t vector, dimension, at, vectors = self.padded // UINTS_WIDTH
+        """The first row of one lane's active cell in each tiling.
+
+        Callers pass the number of dimensions so that it can be a constant.
+        """
+        cdef Py_ssize_t vector, dimension, at, vectors = <size_t>self.padded // WIDTH
         cdef const uints* offsets = <const uints*>spread
         cdef const uints* strides = <const uints*>self.strides
         cdef uints row
         for vector in range(vectors):
             row = (<uints*>self.first_rows)[vector]
-            for dimension in range(self.dimensions):
+            for dimension in range(dimensions):
                 at = dimension * vectors + vector
                 row += (
                     (<uint32_t>(positions[dimension][lane] + CELL) - offsets[at])

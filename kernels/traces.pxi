@@ -16,84 +16,77 @@ cdef struct Traces:
     quad* change
     quad* trace
     quad* visits
-    Py_ssize_t slots  # the next free one; slot 0 is never used
+    Py_ssize_t slots  # the next free one; slot 0 stays zero
     float credit, fade
 
 
+cdef struct Active:
+    # One row in each tiling: `part` past the first of its cell.
+    const uint32_t* cells
+    Py_ssize_t tilings
+    size_t part
+
+
 cdef inline void read_rows(
-    Traces* traces,
-    const quad* start,
-    const uint32_t* rows,
-    uint32_t part,
-    Py_ssize_t tilings,
-    uint32_t* slots,
-    quad* value,
-    quad* traced,
+    const Traces* traces, const quad* start, Active active, quad* value, quad* traced
 ) noexcept nogil:
-    """Give the active rows slots, and sum their values and their (stored) traces."""
-    cdef uint32_t* slot_of = traces.slot_of
-    cdef uint32_t* row_of = traces.row_of
-    cdef const quad* change = traces.change
-    cdef const quad* trace = traces.trace
-    cdef float credit = traces.credit
+    """Sum the rows' values and their stored traces."""
     cdef quad value_sum = QUAD_ZERO, trace_sum = QUAD_ZERO
-    cdef uint32_t row, slot, unseen, free_slot = traces.slots
+    cdef size_t row, slot
     cdef Py_ssize_t tiling
-    for tiling in range(tilings):
-        # No branch here: whether a row is new cannot be predicted.
-        row = rows[tiling] + part
-        slot = slot_of[row]
-        unseen = slot == 0
-        slot |= free_slot & -unseen
-        row_of[free_slot] = row
-        free_slot += unseen
-        slot_of[row] = slot
-        slots[tiling] = slot
-        value_sum += start[row] + (change[slot] + trace[slot] * credit)
-        trace_sum += trace[slot]
-    traces.slots = free_slot
+    for tiling in range(active.tilings):
+        row = active.cells[tiling] + active.part
+        slot = traces.slot_of[row]
+        value_sum += start[row] + (traces.change[slot] + traces.trace[slot] * traces.credit)
+        trace_sum += traces.trace[slot]
     value[0], traced[0] = value_sum, trace_sum
 
 
-cdef inline void replace_traces(
-    Traces* traces, const uint32_t* slots, Py_ssize_t tilings, quad mark
-) noexcept nogil:
-    """Set the rows' true traces to `mark`, leaving their values as they are."""
-    cdef quad* change = traces.change
-    cdef quad* trace = traces.trace
-    cdef float credit = traces.credit
+cdef inline size_t claim(Traces* traces, size_t row) noexcept nogil:
+    """A row's slot, new if need be. There is no branch, since that cannot be predicted."""
+    cdef size_t known = traces.slot_of[row], free_slot = traces.slots
+    cdef size_t slot = known if known else free_slot
+    traces.row_of[traces.slots] = row
+    traces.slots += known == 0
+    traces.slot_of[row] = slot
+    return slot
+
+
+cdef inline void replace_traces(Traces* traces, Active active, quad mark) noexcept nogil:
+    """Set the rows' stored traces to `mark`, leaving their values as they are."""
+    cdef Traces held = traces[0]  # in registers
+    cdef quad value
     cdef Py_ssize_t tiling, slot
-    mark = mark / splat(traces.fade)
-    for tiling in range(tilings):
-        slot = slots[tiling]
-        change[slot] = (change[slot] + trace[slot] * credit) - mark * credit
-        trace[slot] = mark
+    for tiling in range(active.tilings):
+        slot = claim(&held, active.cells[tiling] + active.part)
+        value = held.change[slot] + held.trace[slot] * held.credit
+        held.change[slot] = value - mark * held.credit
+        held.trace[slot] = mark
+    traces.slots = held.slots
 
 
-cdef inline void raise_traces(
-    Traces* traces, const uint32_t* slots, Py_ssize_t tilings, quad mark, quad shift
-) noexcept nogil:
-    """Add `mark` to the rows' true traces, and `shift` to their values."""
-    cdef quad* change = traces.change
-    cdef quad* trace = traces.trace
-    cdef float credit = traces.credit
-    cdef quad raised
+cdef inline void raise_traces(Traces* traces, Active active, quad mark, quad shift) noexcept nogil:
+    """Add `mark` to the rows' stored traces, and `shift` to their values."""
+    cdef Traces held = traces[0]
+    cdef quad value
     cdef Py_ssize_t tiling, slot
-    mark = mark / splat(traces.fade)
-    for tiling in range(tilings):
-        slot = slots[tiling]
-        raised = trace[slot] + mark
-        change[slot] = (change[slot] + trace[slot] * credit + shift) - raised * credit
-        trace[slot] = raised
+    for tiling in range(active.tilings):
+        slot = claim(&held, active.cells[tiling] + active.part)
+        value = held.change[slot] + held.trace[slot] * held.credit + shift
+        held.trace[slot] += mark
+        held.change[slot] = value - held.trace[slot] * held.credit
+    traces.slots = held.slots
 
 
-cdef inline void count_visits(
-    Traces* traces, const uint32_t* slots, Py_ssize_t tilings, quad chosen
-) noexcept nogil:
-    cdef quad* visits = traces.visits
+cdef inline void count_visits(Traces traces, Active active, quad chosen) noexcept nogil:
     cdef Py_ssize_t tiling
-    for tiling in range(tilings):
-        visits[slots[tiling]] += chosen
+    for tiling in range(active.tilings):
+        traces.visits[traces.slot_of[active.cells[tiling] + active.part]] += chosen
+
+
+cdef inline Py_ssize_t floats_folded(const Traces* traces) noexcept nogil:
+    """Whole vectors, so it reaches some free slots."""
+    return (4 * traces.slots + 15) & -16
 
 
 cdef void fold(Traces* traces) noexcept nogil:
@@ -103,20 +96,20 @@ cdef void fold(Traces* traces) noexcept nogil:
     cdef float credit = traces.credit, fade = traces.fade, faded
     cdef float vanishing = 1e-20, gone = 0  # dropped before it can be subnormal, which is slow
     cdef Py_ssize_t i
-    for i in range((4 * traces.slots + 15) & -16):
+    for i in range(floats_folded(traces)):
         change[i] += trace[i] * credit
         faded = trace[i] * fade
         trace[i] = faded if fabsf(faded) > vanishing else gone
     traces.credit, traces.fade = 0, 1
 
 
-cdef inline void fold_only(Traces* traces, const uint32_t* slots, Py_ssize_t count) noexcept nogil:
-    """`fold` with a fade of 0, when no other slots have traces."""
-    cdef Py_ssize_t i
-    for i in range(count):
-        traces.change[slots[i]] += traces.trace[slots[i]] * traces.credit
-        traces.trace[slots[i]] = QUAD_ZERO
-    traces.credit, traces.fade = 0, 1
+cdef inline void fold_only(Traces traces, Active active) noexcept nogil:
+    """What `fold` does to these rows with a fade of 0."""
+    cdef Py_ssize_t tiling, slot
+    for tiling in range(active.tilings):
+        slot = traces.slot_of[active.cells[tiling] + active.part]
+        traces.change[slot] += traces.trace[slot] * traces.credit
+        traces.trace[slot] = QUAD_ZERO
 
 
 cdef inline void forget(Traces* traces, bint visits_too) noexcept nogil:
@@ -124,7 +117,8 @@ cdef inline void forget(Traces* traces, bint visits_too) noexcept nogil:
     cdef Py_ssize_t slot
     for slot in range(1, traces.slots):
         traces.slot_of[traces.row_of[slot]] = 0
-    memset(traces.change, 0, traces.slots * sizeof(quad))
+    # An infinite credit leaves NaN in free slots too, which the seat's next learner must not find.
+    memset(traces.change, 0, floats_folded(traces) * sizeof(float))
     if visits_too:
         memset(traces.visits, 0, traces.slots * sizeof(quad))
     traces.slots = 1

@@ -27,6 +27,8 @@ class Batch:
         settings = task.arm.settings
         with self.timing("learning"):
             rule = find_merge(settings.merge)
+            if settings.learners == 1 and rule.idle_alone:
+                rule = find_merge("none")
             self.agent = domain_of(settings).agent(task.arm, task.repetitions, team, rule)
             self.agent.load(task.state)
             self.merge = rule(self.agent)

@@ -57,10 +57,10 @@ def run_bytes(arm: Arm) -> int:
 
 
 def scratch_bytes(arm: Arm) -> int:
-    """The kernel's working memory for any batch: up to 16 learners' slots, and greedy tables."""
+    """The kernel's working memory for any batch: up to 8 learners' slots, and greedy tables."""
     settings, rows = arm.settings, table_bytes(arm) // 16
     touched = settings.tilings * (settings.longest_episode + 1) * settings.merge_every
-    return min(16 * 4 * rows, max(2**26, 4 * rows)) + 16 * 52 * min(rows, touched) + 2**22
+    return min(8 * 4 * rows, max(2**26, 4 * rows)) + 8 * 52 * min(rows, touched) + 2**22
 
 
 def learning_steps(arm: Arm) -> int:

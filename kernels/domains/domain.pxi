@@ -32,7 +32,7 @@ cdef struct Episode:
 
 cdef inline Py_ssize_t whole_vectors(const Lanes* lanes) noexcept nogil:
     """Lanes to loop over: stepping a few idle ones is cheaper than a scalar remainder."""
-    return (lanes.count + UINTS_WIDTH - 1) & -UINTS_WIDTH
+    return (lanes.count + WIDTH - 1) & -WIDTH
 
 
 cdef inline float step_noise(const Lanes* lanes, Py_ssize_t lane, uint32_t which) noexcept nogil:

@@ -20,7 +20,7 @@ cdef class Apart(Pool):
     cdef void take(self, const Outcome* outcome) noexcept nogil:
         cdef quad* table = self.runs.table(outcome.run, outcome.learner)
         add_changes(table, outcome)
-        self.diverged[outcome.run] |= not rows_are_finite(table, outcome.rows, outcome.count)
+        self.diverged[outcome.run] |= any_past(table, outcome.rows, outcome.count, FLT_MAX)
 
     def apply(self, Py_ssize_t episode) -> None:
         cdef Py_ssize_t run

@@ -1,27 +1,65 @@
+cdef enum:
+    USUAL_VISITS = 5  # of a learner to a row, in a round
+
+
+cdef struct RowHistory:
+    quad velocity  # the last move
+    quad reversals  # how often the summed change has opposed it
+
+
 @cython.final
 cdef class Damped(Sums):
-    """A damped sum of the changes, with momentum."""
+    """A damped sum of the changes, with momentum, and a brake on each weight that turns back."""
 
-    cdef float gain, patience, momentum
-    cdef readonly object velocity, age
-    cdef quad* velocity_of
-    cdef quad* age_of
+    cdef float gain, crowd, momentum, braking
+    cdef Py_ssize_t rows_a_step, most_counted
+    cdef readonly object history  # by run
+    cdef RowHistory* history_of
 
-    def __init__(self, Runs runs, float gain, float patience, float momentum):
+    def __init__(
+        self,
+        Runs runs,
+        *,
+        float gain,
+        float crowd,
+        float momentum,
+        float braking,
+        Py_ssize_t rows_a_step,
+        Py_ssize_t most_counted,
+    ):
         super().__init__(runs, by_visits=False)
-        self.gain, self.patience, self.momentum = gain, patience, momentum
-        self.velocity = aligned_zeros((runs.count, 4 * runs.rows), np.float32)
-        self.age = aligned_zeros((runs.count, 4 * runs.rows), np.float32)
-        self.velocity_of = <quad*>address(self.velocity)
-        self.age_of = <quad*>address(self.age)
+        self.gain, self.crowd, self.momentum, self.braking = gain, crowd, momentum, braking
+        self.rows_a_step, self.most_counted = rows_a_step, most_counted
+        self.history = aligned_zeros((runs.count, 8 * runs.rows), np.float32)
+        self.history_of = <RowHistory*>address(self.history)
 
-    cdef quad step(self, Py_ssize_t row, quad change, quad count) noexcept nogil:
-        cdef float one = 1
-        cdef quad_bits touched = <quad_bits>(count > QUAD_ZERO)
-        cdef quad push = change * self.gain / (
-            (count + (self.gain - one)) * (self.age_of[row] / splat(self.patience) + one)
-        )
-        cdef quad velocity = self.velocity_of[row] * self.momentum + push
-        self.velocity_of[row] = where(touched, velocity, self.velocity_of[row])
-        self.age_of[row] += where(touched, QUAD_ZERO + one, QUAD_ZERO)
-        return where(touched, push + velocity * self.momentum, QUAD_ZERO)
+    cdef float counts_as(self, const Outcome* outcome) noexcept nogil:
+        """A learner that keeps to a few cells has gone as far in them as several would."""
+        cdef Py_ssize_t visits = outcome.steps * self.rows_a_step // max(outcome.count, 1)
+        return max(1, min(visits // USUAL_VISITS, self.most_counted))
+
+    cdef void move(self, Py_ssize_t run, Touched touched) noexcept nogil:
+        cdef RowSums* entries = <RowSums*>self.entries_of(run)
+        cdef quad* weights = self.runs.table(run, 0)
+        cdef RowHistory* histories = self.history_of + run * self.runs.rows
+        cdef float unit = self.unit(run), one = 1, gain = self.gain, per_learner = one / self.crowd
+        cdef float momentum = self.momentum, braking = self.braking
+        cdef quad change, count, damping, velocity
+        cdef quad_bits changed, turned
+        cdef RowHistory* history
+        cdef Py_ssize_t i, row
+        for i in range(touched.count):
+            row = touched.rows[i]
+            history = histories + row
+            take_sums(&entries[row], unit, &change, &count)
+            changed = <quad_bits>(change != QUAD_ZERO)
+            # By signs, since a product could vanish.
+            turned = changed & <quad_bits>(history.velocity != QUAD_ZERO) & (
+                (<quad_bits>change ^ <quad_bits>history.velocity) >> 31
+            )
+            history.reversals += where(turned, splat(1), QUAD_ZERO)
+            damping = (one + (count - one) * per_learner) * (one + history.reversals * braking)
+            velocity = where(turned, QUAD_ZERO, history.velocity * momentum)
+            velocity += change * gain / damping
+            history.velocity = where(changed, velocity, history.velocity)
+            weights[row] += where(changed, velocity, QUAD_ZERO)

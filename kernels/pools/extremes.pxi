@@ -24,54 +24,54 @@ cdef class Extremes(Reduction):
         notes[:] = 0
         return lengths
 
-    cdef inline quad further(self, quad a, quad b, float direction) noexcept nogil:
-        return where(<quad_bits>(a * direction > b * direction), a, b)
+    cdef inline quad further(self, quad a, quad b, bint greatest) noexcept nogil:
+        if greatest:
+            return greater(a, b)
+        return lesser(a, b)
 
-    cdef void add(self, const Outcome* outcome) noexcept nogil:
+    cdef Py_ssize_t add(self, const Outcome* outcome, Touched touched) noexcept nogil:
         cdef quad* entries = <quad*>self.entries_of(outcome.run)
-        cdef const uint32_t* touches = self.touches + outcome.run * self.runs.rows
         cdef const uint32_t* rows = outcome.rows
         cdef const quad* changes = outcome.changes
-        cdef float direction = self.direction
+        cdef bint greatest = self.direction > 0
+        cdef quad change
         cdef quad_bits first
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, row
         for i in range(outcome.count):
-            first = <quad_bits>(splat_bits(touches[rows[i]]) == 0)
-            entries[rows[i]] = where(
-                first, changes[i], self.further(changes[i], entries[rows[i]], direction)
-            )
+            row = rows[i]
+            first = <quad_bits>(splat_bits(touch(&touched, row)) == 0)
+            change = changes[i]
+            entries[row] = where(first, change, self.further(change, entries[row], greatest))
         if self.notes_lengths:
-            (<float*>self.notes(outcome.run))[1 + outcome.learner] = direction * outcome.steps
+            (<float*>self.notes(outcome.run))[1 + outcome.learner] = self.direction * outcome.steps
+        return touched.count
 
     cdef void note_divergence(self, Py_ssize_t run) noexcept nogil:
         (<float*>self.notes(run))[0] = self.direction
 
-    cdef void close(self, Py_ssize_t run) noexcept nogil:
+    cdef void close(self, Py_ssize_t run, Touched touched) noexcept nogil:
         cdef quad* entries = <quad*>self.entries_of(run)
-        cdef const uint32_t* touches = self.touches + run * self.runs.rows
-        cdef const uint32_t* touched = self.touched_in(run)
         cdef int32_t learners = self.runs.active_here(run)
-        cdef float direction = self.direction
+        cdef bint greatest = self.direction > 0
         cdef quad_bits by_all
         cdef Py_ssize_t i, row
         if learners == 0:  # Leave the choice to the other processes.
             for row in range(self.runs.rows):
-                entries[row] = splat(-direction * <float>INFINITY)
-        for i in range(self.touched_count[run]):
+                entries[row] = splat(-self.direction * <float>INFINITY)
+        for i in range(touched.count):
             # A learner that did not touch a row offers a change of zero.
-            row = touched[i]
-            by_all = <quad_bits>(splat_bits(touches[row]) == learners)
+            row = touched.rows[i]
+            by_all = <quad_bits>(splat_bits(touched.by_how_many[row]) == learners)
             entries[row] = where(
-                by_all, entries[row], self.further(entries[row], QUAD_ZERO, direction)
+                by_all, entries[row], self.further(entries[row], QUAD_ZERO, greatest)
             )
 
-    cdef void move(self, Py_ssize_t run) noexcept nogil:
+    cdef void move(self, Py_ssize_t run, Touched touched) noexcept nogil:
         cdef quad* entries = <quad*>self.entries_of(run)
         cdef quad* weights = self.runs.table(run, 0)
-        cdef const uint32_t* touched = self.touched_in(run)
         cdef Py_ssize_t i, row
-        for i in range(self.touched_count[run]):
-            row = touched[i]
+        for i in range(touched.count):
+            row = touched.rows[i]
             weights[row] += entries[row]
             entries[row] = QUAD_ZERO
 
@@ -86,24 +86,25 @@ cdef class LargestChange(Reduction):
     def __init__(self, Runs runs):
         super().__init__(runs, np.uint32, 4)
 
-    cdef void add(self, const Outcome* outcome) noexcept nogil:
+    cdef Py_ssize_t add(self, const Outcome* outcome, Touched touched) noexcept nogil:
         cdef uint32_t* entries = <uint32_t*>self.entries_of(outcome.run)
         cdef uint32_t* entry
         cdef uint32_t bits[4]
         cdef Py_ssize_t i, action
         for i in range(outcome.count):
+            touch(&touched, outcome.rows[i])
             entry = entries + 4 * <Py_ssize_t>outcome.rows[i]
             memcpy(bits, &outcome.changes[i], sizeof(bits))
             for action in range(4):
                 bits[action] = max(entry[action], bits[action] << 1 | bits[action] >> 31)
             memcpy(entry, bits, sizeof(bits))
+        return touched.count
 
-    cdef void move(self, Py_ssize_t run) noexcept nogil:
+    cdef void move(self, Py_ssize_t run, Touched touched) noexcept nogil:
         cdef quad_bits* entries = <quad_bits*>self.entries_of(run)
         cdef quad* weights = self.runs.table(run, 0)
-        cdef const uint32_t* touched = self.touched_in(run)
         cdef Py_ssize_t i, row
-        for i in range(self.touched_count[run]):
-            row = touched[i]
+        for i in range(touched.count):
+            row = touched.rows[i]
             weights[row] += <quad>((entries[row] >> 1 & 0x7fffffff) | entries[row] << 31)
             entries[row] = <quad_bits>QUAD_ZERO

@@ -20,6 +20,22 @@ cdef class Pool(Owner):
         pass
 
 
+cdef struct Touched:
+    # The rows of one run that any learner touched in this round.
+    uint32_t* rows
+    Py_ssize_t count
+    uint32_t* by_how_many  # by row: of this process's learners
+
+
+cdef inline uint32_t touch(Touched* touched, uint32_t row) noexcept nogil:
+    """Gives how many learners touched the row before."""
+    cdef uint32_t before = touched.by_how_many[row]
+    touched.by_how_many[row] = before + 1
+    touched.rows[touched.count] = row
+    touched.count += before == 0
+    return before
+
+
 cdef class Reduction(Pool):
     """A pool that combines changes in a way that no order can alter.
 
@@ -30,9 +46,7 @@ cdef class Reduction(Pool):
     cdef readonly object contribution
     cdef char* entries
     cdef Py_ssize_t entry_size, run_size
-    cdef uint32_t* touches  # by run and row: how many learners here touched it
-    cdef uint32_t* touched  # by run: a list of those rows
-    cdef Py_ssize_t* touched_count
+    cdef Touched* touched  # by run
     cdef bint exchanged
 
     def __init__(self, Runs runs, dtype: object, Py_ssize_t per_row, Py_ssize_t notes = 1):
@@ -42,26 +56,32 @@ cdef class Reduction(Pool):
         self.entries = <char*>address(self.contribution)
         self.entry_size = per_row * self.contribution.itemsize
         self.run_size = entries * self.entry_size
-        self.touches = <uint32_t*>self.allocate(runs.count * runs.rows * sizeof(uint32_t))
-        self.touched = <uint32_t*>self.allocate(runs.count * (runs.rows + 1) * sizeof(uint32_t))
-        self.touched_count = <Py_ssize_t*>self.allocate(runs.count * sizeof(Py_ssize_t))
+        self.touched = <Touched*>self.allocate(runs.count * sizeof(Touched))
+        cdef Py_ssize_t run, each = 2 * runs.rows + 1
+        cdef uint32_t* lists = <uint32_t*>self.allocate(runs.count * each * sizeof(uint32_t))
+        for run in range(runs.count):
+            self.touched[run] = Touched(lists + run * each + runs.rows, 0, lists + run * each)
 
-    # What a subclass gives.
+    # What a subclass gives. `touched` is a copy, so that it can stay in registers.
 
-    cdef void add(self, const Outcome* outcome) noexcept nogil:
-        """Combine a learner's finite changes into the entries."""
-        pass
+    cdef Py_ssize_t add(self, const Outcome* outcome, Touched touched) noexcept nogil:
+        """Combine a learner's finite changes into the entries. Gives the new `touched.count`."""
+        return 0
 
     cdef void note_divergence(self, Py_ssize_t run) noexcept nogil:
         (<uint8_t*>self.notes(run))[0] = 1
 
-    cdef void close(self, Py_ssize_t run) noexcept nogil:
+    cdef void close(self, Py_ssize_t run, Touched touched) noexcept nogil:
         """Called once this process's learners are all in."""
         pass
 
-    cdef void move(self, Py_ssize_t run) noexcept nogil:
+    cdef void move(self, Py_ssize_t run, Touched touched) noexcept nogil:
         """Move the touched weights and zero their entries."""
         pass
+
+    cdef bint stayed_finite(self, Py_ssize_t run, Touched touched) noexcept nogil:
+        """Called after `move`."""
+        return not any_past(self.runs.table(run, 0), touched.rows, touched.count, FLT_MAX)
 
     # What it may use.
 
@@ -73,27 +93,12 @@ cdef class Reduction(Pool):
     cdef inline void* notes(self, Py_ssize_t run) noexcept nogil:
         return <char*>self.entries_of(run) + self.runs.rows * self.entry_size
 
-    @cython.final
-    cdef inline uint32_t* touched_in(self, Py_ssize_t run) noexcept nogil:
-        return self.touched + run * (self.runs.rows + 1)
-
     cdef void take(self, const Outcome* outcome) noexcept nogil:
         self.runs.count_merge(outcome.run)
-        if not all_finite(<const float*>outcome.changes, 4 * outcome.count):
+        if all_finite(<const float*>outcome.changes, 4 * outcome.count):
+            self.touched[outcome.run].count = self.add(outcome, self.touched[outcome.run])
+        else:
             self.note_divergence(outcome.run)
-            return
-        self.add(outcome)
-        cdef uint32_t* touches = self.touches + outcome.run * self.runs.rows
-        cdef uint32_t* touched = self.touched_in(outcome.run)
-        cdef Py_ssize_t i, count = self.touched_count[outcome.run]
-        cdef uint32_t row, before
-        for i in range(outcome.count):
-            row = outcome.rows[i]
-            before = touches[row]
-            touches[row] = before + 1
-            touched[count] = row
-            count += before == 0
-        self.touched_count[outcome.run] = count
 
     def contribute(self) -> np.ndarray:
         """This process's part, for the caller to reduce in place with the others'."""
@@ -113,37 +118,34 @@ cdef class Reduction(Pool):
                 else:
                     self.settle(run)
                 if self.runs.active_in[run]:
-                    self.move(run)
-                    if self.has_diverged(run):
-                        self.runs.diverge(run, episode)
+                    self.move(run, self.touched[run])
+                    self.check(run, episode)
                 elif self.exchanged:
                     memset(self.entries_of(run), 0, self.run_size)
-                self.touched_count[run] = 0
+                self.touched[run].count = 0
         self.exchanged = False
 
-    cdef bint has_diverged(self, Py_ssize_t run) noexcept nogil:
-        return (<uint32_t*>self.notes(run))[0] or not rows_are_finite(
-            self.runs.table(run, 0), self.touched_in(run), self.touched_count[run]
-        )
+    cdef void check(self, Py_ssize_t run, Py_ssize_t episode) noexcept nogil:
+        if (<uint32_t*>self.notes(run))[0] or not self.stayed_finite(run, self.touched[run]):
+            self.runs.diverge(run, episode)
 
     cdef void settle(self, Py_ssize_t run) noexcept nogil:
-        self.close(run)
-        cdef uint32_t* touches = self.touches + run * self.runs.rows
-        cdef uint32_t* touched = self.touched_in(run)
+        cdef Touched touched = self.touched[run]
         cdef Py_ssize_t i
-        for i in range(self.touched_count[run]):
-            touches[touched[i]] = 0
+        self.close(run, touched)
+        for i in range(touched.count):
+            touched.by_how_many[touched.rows[i]] = 0
 
     cdef void list_filled_rows(self, Py_ssize_t run) noexcept nogil:
         """Find the rows that any process touched."""
         cdef const quad_bits* entries = <const quad_bits*>self.entries_of(run)
         cdef Py_ssize_t row, part, count = 0, parts = self.entry_size // sizeof(quad_bits)
-        cdef uint32_t* touched = self.touched_in(run)
+        cdef uint32_t* rows = self.touched[run].rows
         cdef quad_bits bits
         for row in range(self.runs.rows):
             bits = entries[row * parts]
             for part in range(1, parts):
                 bits |= entries[row * parts + part]
-            touched[count] = row
+            rows[count] = row
             count += any_bits(bits) != 0
-        self.touched_count[run] = count
+        self.touched[run].count = count

@@ -40,6 +40,8 @@ class Agent(ABC):
     simulator: Any = None
     coder: Any = None
     trials_each = 1  # in an evaluation
+    # The share of an error that one update removes, and the rows of weights that it reads.
+    step_size, rows_a_step = 1.0, 1
 
     def __init__(
         self, domain: "Domain", arm: Arm, repetitions: list[int], team: Team, rule: "type[Rule]"

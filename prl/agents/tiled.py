@@ -9,12 +9,20 @@ from prl.agents.agent import Agent, Learn
 from prl.arm import Arm
 from prl.kernel import engine
 from prl.limits import SURFACE_POINTS
-from prl.settings import SAFETY_CUTOFF
+from prl.settings import SAFETY_CUTOFF, Settings
 from prl.team import Team
 
 if TYPE_CHECKING:
     from prl.domains.domain import TiledDomain
     from prl.merges.rule import Rule
+
+
+def step_size(settings: Settings) -> float:
+    """Accumulating traces pile up while a learner stays in a cell, for about three steps."""
+    piles_up = settings.traces == "accumulating" and settings.algorithm != "true-online-sarsa"
+    return (
+        settings.alpha * settings.tilings * (1 + 2 * settings.gamma * settings.lambda_ * piles_up)
+    )
 
 
 class TiledAgent(Agent):
@@ -29,6 +37,8 @@ class TiledAgent(Agent):
         super().__init__(domain, arm, repetitions, team, rule)
         self.trials_each = self.settings.test_states
         self.coder = tiling.make_coder(self.settings, arm.space)
+        self.step_size = step_size(self.settings)
+        self.rows_a_step = self.coder.tilings * self.coder.rows_per_cell
         self.simulator = domain.simulator()
         self.masks_actions = domain.masks_actions
         # Shared offsets are learner 0's, so that the arms of a repetition stay paired.

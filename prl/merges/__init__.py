@@ -2,11 +2,11 @@
 
 from prl import plugins
 from prl.errors import PrlError, suggest
-from prl.merges import custom, gathering, reducing, rollback
+from prl.merges import custom, damped, gathering, reducing, rollback
 from prl.merges.rule import Rule
 
 BUILT_IN: dict[str, type[Rule]] = {
-    "damped": reducing.Damped,
+    "damped": damped.Damped,
     "visit-weighted": reducing.VisitWeighted,
     "mean": reducing.Mean,
     "largest-change": reducing.LargestChange,

@@ -1,6 +1,5 @@
 """Merges that combine the learners' changes weight by weight, and the lack of a merge."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from prl.agents.agent import Agent
@@ -55,7 +54,7 @@ class Summing(Reducing):
 
     def __init__(self, agent: Agent) -> None:
         super().__init__(agent)
-        self.state["largest"] = self.pool.largest
+        self.state["bound"] = self.pool.bound
 
     @classmethod
     def tables_sent(cls, settings: Settings) -> int:
@@ -64,26 +63,9 @@ class Summing(Reducing):
 
 class Mean(Summing):
     def make_pool(self) -> Any:
-        return engine.Mean(self.runs)
+        return engine.Average(self.runs, by_visits=False)
 
 
 class VisitWeighted(Summing):
     def make_pool(self) -> Any:
-        return engine.VisitWeighted(self.runs)
-
-
-class Damped(Summing):
-    @dataclass
-    class Parameters:
-        gain: float = 2.5
-        patience: float = 60.0
-        momentum: float = 0.65
-
-    def make_pool(self) -> Any:
-        pool = engine.Damped(self.runs, **vars(self.parameters))
-        self.state |= {"velocity": pool.velocity, "age": pool.age}
-        return pool
-
-    @classmethod
-    def tables_kept(cls, settings: Settings) -> int:
-        return 4
+        return engine.Average(self.runs, by_visits=True)

@@ -1,0 +1,52 @@
+"""prl's own merge. docs/damped.md has the rule and its reasons."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from prl.kernel import engine
+from prl.merges.reducing import Summing
+from prl.settings import Settings
+
+# The step size at which the parameters hold as they are given.
+USUAL_STEP_SIZE = 0.5
+# Past this, a learner's steps take it no further: it is already at its targets.
+SATURATED_STEP_SIZE = 2.0
+
+
+class Damped(Summing):
+    @dataclass
+    class Parameters:
+        # How far a change is taken when one learner makes it.
+        gain: Annotated[float, Meta(gt=0, le=1000)] = 2.6
+        # When many make it, their mean change is taken gain x crowd times.
+        crowd: Annotated[float, Meta(ge=0.001, le=1e6)] = 1.55
+        momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.42
+        # How much each reversal of a weight's direction slows it.
+        braking: Annotated[float, Meta(ge=0, le=1000)] = 0.36
+
+    idle_alone = True
+
+    def make_pool(self) -> Any:
+        given, agent = self.parameters, self.agent
+        # The rule fades out toward one learner, who is left alone.
+        others = 1 - 1 / agent.settings.learners
+        # Rounded, since the last bit of a power may differ between machines.
+        room = USUAL_STEP_SIZE / min(max(agent.step_size, 1e-6), SATURATED_STEP_SIZE)
+        widening, calm = round(room**0.7, 4), round(min(1, room) ** 1.6, 4)
+        pool = engine.Damped(
+            self.runs,
+            gain=1 + (given.gain - 1) * others,
+            crowd=given.crowd * widening,
+            momentum=given.momentum * others * calm,
+            braking=given.braking * others,
+            rows_a_step=agent.rows_a_step,
+            most_counted=round(widening),
+        )
+        self.state["history"] = pool.history
+        return pool
+
+    @classmethod
+    def tables_kept(cls, settings: Settings) -> int:
+        return 4
