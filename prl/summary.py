@@ -12,16 +12,12 @@ from prl.layout import Layout, batch_size, cost
 from prl.progress import Progress
 from prl.recording import FULL_LOG_BYTES
 from prl.storage.layout import group_name
-from prl.tables import number, table
+from prl.tables import counted, number, table
 from prl.tasks import Costs
 
 ACTIVITIES = ("learning", "evaluation", "communication", "saving")
 MOST_ROWS = 40
 COPIES = 5
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def size_of(plan: Plan) -> str:

@@ -26,3 +26,7 @@ def number(value: float) -> str:
         if size >= 1e9
         else f"{value:,.{0 if size >= 1000 else 1 if size >= 10 else 3}f}"
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

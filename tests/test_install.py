@@ -18,7 +18,7 @@ def test_a_wheel_built_from_the_sdist_runs_anywhere(tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    litter = shutil.ignore_patterns(".*", "build", "dist", "thesis", "*.so", "*.h5", "*.egg-info")
+    litter = shutil.ignore_patterns(".*", "build", "dist", "*.so", "*.h5", "*.egg-info")
     checkout = shutil.copytree(ROOT, tmp_path / "checkout", ignore=litter)
     python("-m", "build", "--no-isolation", "--outdir", "dist", checkout)
     (wheel,) = Path("dist").glob("*.whl")

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from prl.report import families, outcomes, statistics, style
 from prl.results import ArmResults
-from prl.summary import counted
+from prl.tables import counted
 
 BANDS = "mean and standard error"
 EPISODES = "episodes for each learner"

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 from prl.report import families, outcomes
 from prl.report.rows import Row
-from prl.summary import counted
-from prl.tables import number, table
+from prl.tables import counted, number, table
 
 if TYPE_CHECKING:
     from prl.report.report import Report

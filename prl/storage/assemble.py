@@ -87,6 +87,7 @@ class ArmWriter:
                     self.copy_series(arrays, *rows)
                 if part in states:
                     self.copy_state(arrays, *rows)
+        self.copy_divergences_so_far()
         for table in layout.STEP_TABLES:
             if f"{table}_count" in self.datasets and self.wanted(self.arm, table):
                 self.copy_steps(table)
@@ -121,6 +122,15 @@ class ArmWriter:
                         ).decode()
                 for stretch, mine in stretches(rows):
                     self.dataset(name, values)[stretch] = values[mine]
+
+    def copy_divergences_so_far(self) -> None:
+        standing = self.standing
+        for part in dict.fromkeys(standing.sources[~standing.finished & (standing.reached > 0)]):
+            with opened(part) as arrays:
+                rows, held_rows = overlap(self.repetitions, arrays["repetition"])
+                latest = standing.sources[rows] == part
+                values = arrays["diverged_at"][held_rows[latest]]
+            self.dataset("diverged_at", values)[as_index(rows[latest])] = values
 
     def copy_steps(self, table: str) -> None:
         """Steps lie by repetition and episode, so their counts say where each part's go."""
