@@ -1,0 +1,1 @@
+"""The benchmark. Every figure is a ratio of two things measured in the same run."""

@@ -1,0 +1,1 @@
+"""Sarsa(lambda) with the minimum merge, as others would write it. They do not import prl."""
