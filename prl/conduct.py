@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +21,7 @@ from prl.domains import domain_of
 from prl.errors import PrlError
 from prl.layout import Layout, phases
 from prl.plan import make_plan
-from prl.progress import say
+from prl.progress import say, show
 from prl.start import Start
 from prl.stopping import Stopper
 from prl.storage.store import Store, check_out
@@ -39,7 +40,7 @@ def conduct(
         if job.options.dry_run:
             check_out(job.options)
             layouts = job.phases(job.plan.distinct_arms())
-            print(summary.dry_run(job.plan, layouts, job.workers, ranks=bool(world)), flush=True)
+            show(summary.dry_run(job.plan, layouts, job.workers, ranks=bool(world)), sys.stdout)
             return None
         job.run()
     finally:
@@ -100,7 +101,7 @@ class Conductor:
             self.tell(summary.stopped(self.stopper.reason, progress, self.store.name))
         elif not self.options.quiet:
             scores = summary.final_scores(self.plan, self.store.file)
-            print(f"{scores}\n\nResults: {self.store.name}", flush=True)
+            show(f"{scores}\n\nResults: {self.store.name}", sys.stdout)
 
     def run_phase(self, layout: Layout, arbiter: Arbiter) -> None:
         if not self.world:

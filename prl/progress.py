@@ -1,14 +1,24 @@
 """A bar on a terminal, and timed lines in a log."""
 
+import os
 import sys
 import time
+from typing import TextIO
 
 SECONDS_BETWEEN_LINES = 10
 
 
+def show(text: str, stream: TextIO) -> None:
+    """A job outlives its reader, as when piped into head."""
+    try:
+        stream.write(f"{text}\n")
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(text: str) -> None:
-    sys.stderr.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
-    sys.stderr.flush()
+    show(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}", sys.stderr)
 
 
 def clock(seconds: float) -> str:

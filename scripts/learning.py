@@ -1,0 +1,196 @@
+"""How well the merges learn: the tables of docs/damped.md and docs/domains.md.
+
+All but the timings are the same on any machine.
+"""
+
+import argparse
+import tempfile
+from contextlib import chdir
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+
+import prl
+from bench.measure import ROOT, one_core, python, run_here, seconds, show
+from prl.report.outcomes import in_collapse, sign
+from prl.results import ArmResults
+from prl.tables import number
+
+# No default was tuned on these. Step sizes are chosen on one, and measured on the other.
+CHOOSING, MEASURING = {"seed": 40, "repetitions": 30}, {"seed": 41, "repetitions": 100}
+STEP_SIZES = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.25)  # alpha x tilings
+PESSIMISTIC = {"formulation": "pessimistic"}
+ALONE = {"merge": "none", "learners": 1}
+
+# Enough episodes for one learner to get there, if it ever does.
+DOMAINS = {
+    "mountain car": ({"domain": "mountain-car"}, 10, 800),
+    "pessimistic": ({"domain": "mountain-car"} | PESSIMISTIC, 10, 1600),
+    "puddle world": ({"domain": "puddle-world"}, 10, 600),
+    "acrobot": ({"domain": "acrobot"}, 16, 400),
+    "cart-pole": ({"domain": "cart-pole"}, 16, 400),
+    "pendulum": ({"domain": "pendulum"}, 16, 2400),
+}
+CHANGES = [
+    *({"learners": learners} for learners in (2, 5, 20, 80, 512)),
+    *({"step_cutoff": cutoff} for cutoff in (10, 30, 1000)),
+    {"tilings": 4},
+    {"tilings": 32, "alpha": 0.05},
+    {"tilings": 64},
+    {"tiles": 17},
+    {"alpha": 0.005},
+    {"alpha": 0.15},
+    {"lambda": 0},
+    {"lambda": 0.97},
+    {"merge_every": 10},
+    {"traces": "accumulating", "alpha": 0.01},
+    {"traces": "accumulating", "alpha": 0.02},
+    {"traces": "accumulating", "alpha": 0.02, "learners": 200},
+    {"algorithm": "true-online-sarsa"},
+    {"algorithm": "q-learning", "epsilon": 0.1},
+    {"domain": "acrobot", "alpha": 0.05},
+]
+
+
+class Arrival(NamedTuple):
+    """When the mean over the repetitions is first good."""
+
+    episodes: float
+    steps: float  # of all the learners
+
+
+def run(keys: dict[str, Any]) -> ArmResults:
+    return run_here({"baselines": "none"} | keys).arm()
+
+
+def often(episodes: int) -> dict[str, Any]:
+    """An evaluation after every episode at first, and then at every rise of 4%."""
+    places = np.unique(np.round(episodes / 1.04 ** np.arange(250)).clip(1))
+    return {"episodes": episodes, "eval_at": places.astype(int).tolist()}
+
+
+def arrival(arm: ArmResults) -> Arrival:
+    good = sign(arm) * arm.score.mean(axis=0) >= sign(arm) * arm.arm.score.good
+    if not good.any():
+        return Arrival(np.inf, np.inf)
+    return Arrival(arm.episode[good.argmax()], arm.learning_steps[:, good.argmax()].mean())
+
+
+def whole(value: float) -> str:
+    return f"{value:,.0f}" if np.isfinite(value) else "never"
+
+
+def scaling() -> None:
+    merges = ("damped", "visit-weighted", "mean", "largest-change", "native")
+    rows = [["1", *[whole(arrival(run(MEASURING | ALONE | often(800))).episodes)] * len(merges)]]
+    for learners, episodes in [(2, 600), (5, 400), (20, 400), (80, 300), (512, 200)]:
+        keys = MEASURING | {"learners": learners} | often(episodes)
+        found = [arrival(run(keys | {"merge": merge})).episodes for merge in merges]
+        cells = [whole(each).replace("never", f"> {episodes}") for each in found]
+        rows.append([str(learners), *cells])
+    show("Episodes until the mean is 75 steps or fewer", ["learners", *merges], rows)
+
+
+def long_runs() -> None:
+    thesis = PESSIMISTIC | {"goal_value": "bootstrap", "gamma": 1}
+    episodes, rows = [40, 100, 400, 2000], []
+    for name, keys, merges in [
+        ("optimistic", {}, ("damped", "visit-weighted", "native", "native-rollback")),
+        ("pessimistic", PESSIMISTIC, ("damped", "visit-weighted", "native", "native-rollback")),
+        ("the thesis's pessimistic", thesis, ("damped", "native", "native-rollback")),
+    ]:
+        for merge in merges:
+            arm = run(MEASURING | keys | {"merge": merge, "episodes": 2000, "eval_at": episodes})
+            rows.append([name, merge, *map(number, arm.mean_steps.mean(axis=0))])
+    show("Mean steps with 20 learners", ["", "merge", *map(str, episodes)], rows)
+
+
+def stability() -> None:
+    rows = []
+    for change in CHANGES:
+        keys = MEASURING | {"merge": "damped", "episodes": 1000, "eval_every": 10} | change
+        if keys.get("learners", 0) > 100 or "domain" in keys:
+            keys["episodes"] = 400
+        rows.append([", ".join(f"{key} {value}" for key, value in change.items())])
+        for arm in (run(keys), run(keys | ALONE)):
+            fallen = in_collapse(arm, arm.arm.score.good)
+            counts = np.count_nonzero(arm.diverged_at), fallen.any(axis=1).sum()
+            rows[-1] += [number(arm.score[:, -1].mean()), *map(str, counts)]
+    header = ["change", *["score", "diverged", "collapsed"] * 2]
+    show("damped, and then one learner, in 100 repetitions", header, rows)
+
+
+def at_best_alpha(keys: dict[str, Any], tilings: int) -> tuple[float, Arrival, float]:
+    """The step size that arrives first, and on the other seed its arrival and last score."""
+
+    def lateness(step_size: float) -> tuple[float, float]:
+        arm = run(keys | CHOOSING | {"alpha": step_size / tilings})
+        return arrival(arm).episodes, -sign(arm) * arm.score[:, -1].mean()
+
+    best = min(STEP_SIZES, key=lateness)
+    arm = run(keys | MEASURING | {"alpha": best / tilings})
+    return best, arrival(arm), arm.score[:, -1].mean()
+
+
+def domains() -> None:
+    rows = []
+    for name, (keys, tilings, episodes) in DOMAINS.items():
+        ways = {
+            "one learner": ALONE | often(episodes),
+            "visit-weighted": {"merge": "visit-weighted"} | often(episodes // 3),
+            "damped": {"merge": "damped"} | often(episodes // 6),
+        }
+        found = {way: at_best_alpha(keys | own, tilings) for way, own in ways.items()}
+        for way, (step_size, (took, steps), last) in found.items():
+            speed_up = found["one learner"][1].episodes / took
+            cells = f"{step_size:g}", whole(took), f"{speed_up:.1f}", whole(steps), number(last)
+            rows.append([name, way, *cells])
+    header = ["domain", "", "alpha x tilings", "episodes", "speed-up", "total steps", "last score"]
+    show("To a good mean score, each at its best alpha; the merges have 20 learners", header, rows)
+
+
+def mean_return_in(environment: str, policy: Any, episodes: int = 100) -> float:
+    environments = [gymnasium.make(environment) for _ in range(episodes)]
+    playing = {each: each.reset(seed=seed)[0] for seed, each in enumerate(environments)}
+    total = 0.0
+    while playing:
+        for each, action in zip(list(playing), policy(list(playing.values())), strict=True):
+            playing[each], reward, terminated, truncated, _ = each.step(action)
+            total += reward
+            if terminated or truncated:
+                del playing[each]
+    return total / episodes
+
+
+def policies() -> None:
+    rows = []
+    for job, environment in [
+        ("mountain-car-v0", "MountainCar-v0"),
+        ("acrobot", "Acrobot-v1"),
+        ("cart-pole", "CartPole-v1"),
+    ]:
+        command = f"-m prl.run {ROOT}/jobs/{job}.toml --out r.h5 --overwrite --quiet"
+        with one_core():
+            took = seconds(lambda command=command: python(command), tries=1)
+        returns = np.array(
+            [
+                mean_return_in(environment, prl.load_policy("r.h5", repetition=repetition))
+                for repetition in prl.load_results("r.h5").arm().repetition
+            ]
+        )
+        threshold = gymnasium.spec(environment).reward_threshold
+        passed = f"{(returns >= threshold).sum()} of {len(returns)}"
+        scores = map(number, [threshold, returns.mean(), returns.min()])
+        rows.append([job, f"{took:.1f}", *scores, passed])
+    header = ["study", "seconds on one core", "threshold", "mean", "worst", "passed"]
+    show("Each repetition's policy, played for 100 episodes in Gymnasium", header, rows)
+
+
+if __name__ == "__main__":
+    sections = {each.__name__: each for each in (scaling, long_runs, stability, domains, policies)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="+", choices=sections)
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for section in parser.parse_args().sections:
+            sections[section]()
