@@ -17,4 +17,5 @@ cdef extern from *:
 
 def supported_builds() -> list[str]:
     """The builds that run here, fastest first."""
-    return ["avx512"] * HAS_AVX512 + ["avx2"] * HAS_AVX2 + ["baseline"]
+    runs = {"avx512": HAS_AVX512, "avx2": HAS_AVX2, "baseline": True}
+    return [build for build in runs if runs[build]]

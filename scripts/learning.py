@@ -18,8 +18,9 @@ from prl.results import ArmResults
 from prl.tables import number
 
 # No default was tuned on these. Step sizes are chosen on one, and measured on the other.
-CHOOSING, MEASURING = {"seed": 40, "repetitions": 30}, {"seed": 41, "repetitions": 100}
-STEP_SIZES = (0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.25)  # alpha x tilings
+CHOOSING = {"seed": 50, "repetitions": 100, "test_states": 30}
+MEASURING = {"seed": 51, "repetitions": 200}
+STEP_SIZES = (0.2, 0.3, 0.5, 0.75, 1, 1.25, 1.5)  # alpha x tilings
 PESSIMISTIC = {"formulation": "pessimistic"}
 ALONE = {"merge": "none", "learners": 1}
 
@@ -30,7 +31,7 @@ DOMAINS = {
     "puddle world": ({"domain": "puddle-world"}, 10, 600),
     "acrobot": ({"domain": "acrobot"}, 16, 400),
     "cart-pole": ({"domain": "cart-pole"}, 16, 400),
-    "pendulum": ({"domain": "pendulum"}, 16, 2400),
+    "pendulum": ({"domain": "pendulum"}, 16, 400),
 }
 CHANGES = [
     *({"learners": learners} for learners in (2, 5, 20, 80, 512)),
@@ -109,15 +110,17 @@ def long_runs() -> None:
 def stability() -> None:
     rows = []
     for change in CHANGES:
-        keys = MEASURING | {"merge": "damped", "episodes": 1000, "eval_every": 10} | change
+        keys = MEASURING | {"merge": "damped", "episodes": 1000, "eval_every": 20} | change
+        keys["repetitions"] = 100
         if keys.get("learners", 0) > 100 or "domain" in keys:
             keys["episodes"] = 400
         rows.append([", ".join(f"{key} {value}" for key, value in change.items())])
         for arm in (run(keys), run(keys | ALONE)):
             fallen = in_collapse(arm, arm.arm.score.good)
-            counts = np.count_nonzero(arm.diverged_at), fallen.any(axis=1).sum()
+            diverged = np.count_nonzero(arm.diverged_at)
+            counts = diverged, fallen.any(axis=1).sum(), fallen[:, -1].sum()
             rows[-1] += [number(arm.score[:, -1].mean()), *map(str, counts)]
-    header = ["change", *["score", "diverged", "collapsed"] * 2]
+    header = ["change", *["score", "diverged", "collapsed", "still"] * 2]
     show("damped, and then one learner, in 100 repetitions", header, rows)
 
 
@@ -143,8 +146,9 @@ def domains() -> None:
         }
         found = {way: at_best_alpha(keys | own, tilings) for way, own in ways.items()}
         for way, (step_size, (took, steps), last) in found.items():
-            speed_up = found["one learner"][1].episodes / took
-            cells = f"{step_size:g}", whole(took), f"{speed_up:.1f}", whole(steps), number(last)
+            alone = found["one learner"][1].episodes
+            speed_up = f"{alone / took:.1f}" if max(alone, took) < np.inf else "-"
+            cells = f"{step_size:g}", whole(took), speed_up, whole(steps), number(last)
             rows.append([name, way, *cells])
     header = ["domain", "", "alpha x tilings", "episodes", "speed-up", "total steps", "last score"]
     show("To a good mean score, each at its best alpha; the merges have 20 learners", header, rows)

@@ -169,3 +169,12 @@ def test_a_disk_that_fills_as_the_file_is_made(small_disk):
     assert "all computed already" in run(keys, within=within).stderr
     copied_out(small_disk)
     assert_same_bits("r.h5", "whole.h5")
+
+
+@pytest.mark.parametrize("flags", ["--dry-run", ""])
+def test_a_job_outlives_the_reader_of_its_output(flags):
+    with started(f"{QUICK} --out r.h5 {flags}") as job:
+        job.stdout.close()
+        job.stderr.close()
+        assert job.wait(60) == 0
+    assert Path("r.h5").exists() != bool(flags)

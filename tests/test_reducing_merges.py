@@ -42,6 +42,28 @@ def test_each_round_follows_the_rule(study, merge, formulation):
     assert arm.weights[0].any()
 
 
+@pytest.mark.parametrize("formulation", ["optimistic", "pessimistic"])
+@pytest.mark.parametrize(
+    ("alpha", "widening", "calm"), [(0.05, 1, 1), (0.1, 0.5**0.7, 0.5**1.6), (0.005, 10**0.7, 1)]
+)
+def test_damped_follows_its_documented_rule(study, formulation, alpha, widening, calm):
+    keys = {"merge_gain": 2, "merge_crowd": 3, "merge_momentum": 0.5, "merge_braking": 0.25}
+    keys |= {"formulation": formulation, "alpha": alpha, "learners": 4, "episodes": 20}
+    arm = study(merge="damped", record="steps,approximators", tiles=4, **keys).arm()
+    gain, crowd, momentum, braking = 1.75, 3 * widening, 0.375 * calm, 0.1875
+    move, reversals = np.zeros((2, *arm.weights[0].shape))
+    for start, changes, visits, merged in rounds(arm):
+        cells = [by_cell[by_cell > 0] for by_cell in visits.sum(axis=-1)]
+        counts_as = np.clip([each.mean() // 5 for each in cells], 1, round(widening))
+        count, total = np.tensordot(counts_as, changes != 0, 1), changes.sum(axis=0)
+        reversals += total * move < 0
+        damping = (1 + (np.maximum(count, 1) - 1) / crowd) * (1 + braking * reversals)
+        step = gain * total / damping + momentum * move * ((total < 0) & (move < 0))
+        np.testing.assert_allclose(merged, start + step, rtol=1e-3, atol=1e-5)
+        move = np.where(total != 0, step, move)
+    assert reversals.any()
+
+
 @pytest.mark.parametrize(
     ("formulation", "extreme"), [("optimistic", np.min), ("pessimistic", np.max)]
 )

@@ -291,3 +291,11 @@ def test_shards_read_as_one_job(study):
     for name, arm in whole.items():
         for dataset in ("repetition", "weights", "offsets", *arm.curves):
             assert joined[name][dataset].tobytes() == arm[dataset].tobytes()
+
+
+def test_an_unfinished_study_shows_the_runs_that_have_diverged():
+    keys = f"{QUICK} --merge damped --alpha 0.01,30 --baselines none --out r.h5"
+    run(keys, code=NOT_FINISHED, faults="one_round")
+    sound, wild = prl.load_results("r.h5").values()
+    assert not sound.diverged_at.any()
+    assert (wild.diverged_at == 1).all()

@@ -9,7 +9,7 @@ cdef struct RowHistory:
 
 @cython.final
 cdef class Damped(Sums):
-    """A damped sum of the changes, with momentum, and a brake on each weight that turns back."""
+    """A damped sum of the changes, with momentum in a fall and a brake on turning back."""
 
     cdef float gain, crowd, momentum, braking
     cdef Py_ssize_t rows_a_step, most_counted
@@ -45,7 +45,7 @@ cdef class Damped(Sums):
         cdef float unit = self.unit(run), one = 1, gain = self.gain, per_learner = one / self.crowd
         cdef float momentum = self.momentum, braking = self.braking
         cdef quad change, count, damping, velocity
-        cdef quad_bits changed, turned
+        cdef quad_bits changed, turned, still_falling
         cdef RowHistory* history
         cdef Py_ssize_t i, row
         for i in range(touched.count):
@@ -59,7 +59,9 @@ cdef class Damped(Sums):
             )
             history.reversals += where(turned, splat(1), QUAD_ZERO)
             damping = (one + (count - one) * per_learner) * (one + history.reversals * braking)
-            velocity = where(turned, QUAD_ZERO, history.velocity * momentum)
+            # A value that rises too far draws the policy to it; one that falls too far does not.
+            still_falling = (<quad_bits>change & <quad_bits>history.velocity) >> 31
+            velocity = where(still_falling, history.velocity * momentum, QUAD_ZERO)
             velocity += change * gain / damping
             history.velocity = where(changed, velocity, history.velocity)
             weights[row] += where(changed, velocity, QUAD_ZERO)

@@ -85,7 +85,6 @@ class Acrobot(Classic):
         3, shoulder=math.pi, elbow=math.pi, shoulder_speed=4 * math.pi, elbow_speed=9 * math.pi
     )
     observation_size = 6
-    step_size = 0.2
 
     def defaults(self) -> dict[str, Any]:
         evaluation = {"test_states": 100, "eval_limit": 500}
@@ -111,7 +110,6 @@ class CartPole(Classic):
 
     natural_space = box(2, position=2.4, speed=3, angle=0.21, spin=3.5)
     can_be_pessimistic = True
-    step_size = 0.16
 
     def defaults(self) -> dict[str, Any]:
         learning = {"gamma": 0.99, "epsilon": 0.0 if self.optimistic else 0.1, "step_cutoff": 500}
@@ -131,7 +129,6 @@ class Pendulum(Classic):
     natural_space = box(3, angle=math.pi, speed=8)
     own_args = ("torques",)
     observation_size = 3
-    step_size = 0.3
 
     def __init__(self, name: str, formulation: str, args: dict[str, Any]) -> None:
         super().__init__(name, formulation, args)
@@ -162,7 +159,6 @@ class Pendulum(Classic):
 
 class PuddleWorld(Classic):
     natural_space = Space(actions=4, low=(0, 0), high=(1, 1), names=("x", "y"))
-    step_size = 0.2
 
     def defaults(self) -> dict[str, Any]:
         return {"eval_limit": 500}

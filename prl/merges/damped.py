@@ -19,12 +19,13 @@ class Damped(Summing):
     @dataclass
     class Parameters:
         # How far a change is taken when one learner makes it.
-        gain: Annotated[float, Meta(gt=0, le=1000)] = 2.6
+        gain: Annotated[float, Meta(gt=0, le=1000)] = 2.4
         # When many make it, their mean change is taken gain x crowd times.
         crowd: Annotated[float, Meta(ge=0.001, le=1e6)] = 1.55
+        # The share of its last fall that a falling weight adds to the next.
         momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.42
         # How much each reversal of a weight's direction slows it.
-        braking: Annotated[float, Meta(ge=0, le=1000)] = 0.36
+        braking: Annotated[float, Meta(ge=0, le=1000)] = 0.22
 
     idle_alone = True
 

@@ -1,0 +1,53 @@
+"""What damped is for: it gains from more learners, and is stable wherever one learner is."""
+
+import numpy as np
+import pytest
+
+from prl.merges import BUILT_IN
+
+FULL = {"merge": "damped", "repetitions": 30, "test_states": 300, "eval_limit": 5000, "seed": 5}
+
+
+@pytest.mark.parametrize("merge", [name for name, rule in BUILT_IN.items() if rule.idle_alone])
+def test_one_learner_is_left_alone(study, merge):
+    merged, alone = (study(merge=name, learners=1).arm() for name in (merge, "none"))
+    np.testing.assert_array_equal(merged.weights, alone.weights)
+
+
+@pytest.mark.parametrize(("learners", "episodes"), [(5, 50), (20, 20), (80, 14)])
+def test_more_learners_need_fewer_episodes(study, learners, episodes):
+    keys = {"learners": learners, "episodes": episodes, "eval_at": episodes, "repetitions": 100}
+    assert study(**FULL | keys).arm().mean_steps.mean() <= 75
+
+
+@pytest.mark.parametrize(
+    ("formulation", "early", "most"), [("optimistic", 100, 55), ("pessimistic", 40, 70)]
+)
+def test_it_stays_there(study, formulation, early, most):
+    keys = {"formulation": formulation, "episodes": 2000, "eval_at": [early, 400], "learners": 20}
+    assert (study(**FULL | keys).arm().mean_steps.mean(axis=0) <= most).all()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"learners": 512},
+        {"tilings": 32, "alpha": 0.05},
+        {"alpha": 0.005},
+        {"step_cutoff": 10, "episodes": 400},
+        {"traces": "accumulating", "alpha": 0.02},
+        {"domain": "acrobot", "alpha": 0.05, "eval_limit": 500},
+    ],
+    ids=str,
+)
+def test_it_is_stable_far_from_the_defaults(study, change):
+    keys = {"repetitions": 6, "learners": 20, "episodes": 100, "eval_every": 100} | change
+    arm = study(**FULL | keys).arm()
+    assert arm.escape_rate[:, -1].min() > 0.95
+    assert arm.mean_steps[:, -1].mean() < 110
+
+
+def test_many_slow_learners_in_the_same_few_cells_do_not_overshoot(study):
+    keys = {"domain": "environments:Ladder", "gamma": 1, "alpha": 0.001, "repetitions": 1}
+    arm = study(merge="damped", learners=200, episodes=150, **keys).arm()
+    np.testing.assert_allclose(arm.weights[0, 0, :3, 0], [3, 2, 1], rtol=0.02)
