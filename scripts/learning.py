@@ -6,20 +6,17 @@ All but the timings are the same on any machine.
 import argparse
 import tempfile
 from contextlib import chdir
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 import prl
-from bench.measure import ROOT, one_core, python, run_here, seconds, show
+from bench.arrival import CHOOSING, MEASURING, Arrival, arrival, often, run
+from bench.measure import ROOT, one_core, python, seconds, show
 from prl.report.outcomes import in_collapse, sign
-from prl.results import ArmResults
 from prl.tables import number
 
-# No default was tuned on these. Step sizes are chosen on one, and measured on the other.
-CHOOSING = {"seed": 50, "repetitions": 100, "test_states": 30}
-MEASURING = {"seed": 51, "repetitions": 200}
 STEP_SIZES = (0.2, 0.3, 0.5, 0.75, 1, 1.25, 1.5)  # alpha x tilings
 PESSIMISTIC = {"formulation": "pessimistic"}
 ALONE = {"merge": "none", "learners": 1}
@@ -52,30 +49,6 @@ CHANGES = [
     {"algorithm": "q-learning", "epsilon": 0.1},
     {"domain": "acrobot", "alpha": 0.05},
 ]
-
-
-class Arrival(NamedTuple):
-    """When the mean over the repetitions is first good."""
-
-    episodes: float
-    steps: float  # of all the learners
-
-
-def run(keys: dict[str, Any]) -> ArmResults:
-    return run_here({"baselines": "none"} | keys).arm()
-
-
-def often(episodes: int) -> dict[str, Any]:
-    """An evaluation after every episode at first, and then at every rise of 4%."""
-    places = np.unique(np.round(episodes / 1.04 ** np.arange(250)).clip(1))
-    return {"episodes": episodes, "eval_at": places.astype(int).tolist()}
-
-
-def arrival(arm: ArmResults) -> Arrival:
-    good = sign(arm) * arm.score.mean(axis=0) >= sign(arm) * arm.arm.score.good
-    if not good.any():
-        return Arrival(np.inf, np.inf)
-    return Arrival(arm.episode[good.argmax()], arm.learning_steps[:, good.argmax()].mean())
 
 
 def whole(value: float) -> str:

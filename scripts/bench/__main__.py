@@ -8,7 +8,7 @@ from pathlib import Path
 # Every process, the plain imports included, gets what prl gives itself.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from bench import interfaces, kernel, parallel
+from bench import interfaces, kernel, parallel, tabular
 from bench.measure import ROOT
 from prl.kernel import BUILD
 
@@ -21,6 +21,7 @@ SECTIONS = {
     "commands": interfaces.commands,
     "memory": interfaces.memory,
     "gymnasium": interfaces.environments,
+    "tabular": lambda: tabular.speed(arguments.yardstick),
 }
 
 parser = argparse.ArgumentParser(

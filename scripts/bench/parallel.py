@@ -1,14 +1,10 @@
 """What more cores and ranks give, and what they cost."""
 
 import json
-import time
-from typing import Any
+from functools import partial
 
-import gymnasium
-import numpy as np
-
-from bench.measure import one_core, python, run_command, seconds, show
-from prl import load_results
+from bench.arrival import MEASURING, arrival, often, run
+from bench.measure import ONLY_LEARNING, one_core, python, run_command, seconds, show
 from prl.launch import usable_cores
 
 
@@ -42,49 +38,26 @@ def rounds() -> None:
     show("Microseconds a round of 30 repetitions, one learner a rank", header, rows)
 
 
-class Waiting(gymnasium.Wrapper):
-    """Mountain car from any start, with a simulator that takes 1 ms a step."""
-
-    def __init__(self, wait: float = 0.001) -> None:
-        super().__init__(gymnasium.make("MountainCar-v0").unwrapped)
-        self.wait = wait
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
-        self.env.reset(seed=seed)
-        self.env.state = self.np_random.uniform([-1.2, -0.07], [0.5, 0.07])
-        return np.float32(self.env.state), {}
-
-    def step(self, action: int) -> Any:
-        if self.wait:
-            time.sleep(self.wait)
-        return self.env.step(action)
-
-
 def slow_simulator() -> None:
-    """Find the episodes that each needs with no waiting, then time as many with it."""
-    keys = {"domain": "bench.parallel:Waiting", "baselines": "none", "step_cutoff": 100}
-    keys |= {"tilings": 10, "gamma": 1, "epsilon": 0, "eval_limit": 500, "test_states": 20}
-    rows, times = [], []
-    for learners, ranks, merge, most, every in [(1, 0, "none", 800, 20), (20, 21, "damped", 40, 1)]:
-        keys |= {"learners": learners, "merge": merge}
-        search = {"episodes": most, "eval_every": every, "repetitions": 8, "test_states": 50}
-        run_command(keys | search | {"domain_args": "{wait = 0}", "alpha": "0.05,0.08"}, 3)
-        episodes, alpha = min(
-            (int(arm.episode[good.argmax()]), arm.settings["alpha"])
-            for arm in load_results("r.h5").values()
-            if (good := arm.mean_steps.mean(axis=0) <= 75).any()
-        )
-        timed = keys | {"episodes": episodes, "eval_at": episodes, "repetitions": 1, "alpha": alpha}
-        timed |= {"test_states": 1, "eval_limit": 1}
-        times.append(seconds(lambda timed=timed, ranks=ranks: run_command(timed, ranks), tries=1))
-        rows.append(
-            [
-                str(learners),
-                str(alpha),
-                str(episodes),
-                f"{times[-1]:.1f}",
-                f"{times[0] / times[-1]:.1f}",
-            ]
-        )
-    header = ["learners", "alpha", "episodes", "seconds", "speed-up"]
-    show("To a mean of 75 steps, with a simulator that waits 1 ms a step", header, rows)
+    """Find the episodes that each needs at its best alpha, and then time as many."""
+    rows = []
+    for formulation, gamma, epsilon, alone, team in [
+        ("optimistic", 1, 0, (0.1, 800), (0.125, 40)),
+        ("pessimistic", 0.98, 0.1, (0.03, 1600), (0.05, 60)),
+    ]:
+        keys = ONLY_LEARNING | {"domain": "bench.waiting:MountainCar", "repetitions": 1}
+        keys |= {"gamma": gamma, "epsilon": epsilon, "tilings": 10, "step_cutoff": 100}
+        times = []
+        for learners, ranks, (alpha, most) in [(1, 0, alone), (20, 21, team)]:
+            learning = {"merge": "damped", "learners": learners, "alpha": alpha}
+            compiled = run(MEASURING | learning | often(most) | {"formulation": formulation})
+            keys |= learning | {"episodes": arrival(compiled).episodes}
+            for wait in (0.001, 0):
+                flag = str(formulation == "pessimistic").lower()
+                keys["domain_args"] = f"{{wait = {wait}, pessimistic = {flag}}}"
+                times.append(seconds(partial(run_command, keys, ranks), tries=3 if ranks else 1))
+        slow, slow_rest, quick, quick_rest = times
+        speed_ups = slow / quick, (slow - slow_rest) / (quick - quick_rest)
+        rows.append([formulation, *(f"{x:.1f}" for x in (slow, quick, quick_rest, *speed_ups))])
+    header = ["", "1 learner", "21 ranks", "with no wait", "speed-up", "of the waiting alone"]
+    show("Seconds to a mean of 75 steps, with a simulator that waits 1 ms a step", header, rows)

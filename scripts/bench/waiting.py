@@ -1,0 +1,36 @@
+"""A slow simulator. Every rank imports this, so it imports little."""
+
+import math
+import time
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+LOW, HIGH = np.float32([-1.2, -0.07]), np.float32([0.5, 0.07])
+
+
+class MountainCar(gymnasium.Env):
+    """The built-in domain, but waiting at each step."""
+
+    observation_space = gymnasium.spaces.Box(LOW, HIGH)
+    action_space = gymnasium.spaces.Discrete(3)
+
+    def __init__(self, wait: float, pessimistic: bool) -> None:
+        self.wait, self.pessimistic = wait, pessimistic
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.place, self.speed = self.np_random.uniform(LOW, HIGH).tolist()
+        return np.float32([self.place, self.speed]), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if self.wait:
+            time.sleep(self.wait)
+        speed = self.speed + 0.001 * (action - 1) - 0.0025 * math.cos(3 * self.place)
+        speed = min(max(speed, -0.07), 0.07)
+        self.place = min(max(self.place + speed, -1.2), 0.5)
+        self.speed = speed * (self.place > -1.2)
+        escaped = self.place >= 0.5
+        reward = float(escaped) if self.pessimistic else -1.0
+        return np.float32([self.place, self.speed]), reward, escaped, False, {}
