@@ -11,6 +11,7 @@ from setuptools import Extension, setup
 FLAGS = [
     "-O3",
     "-g0",
+    "-funroll-loops",
     "-fno-fast-math",
     "-fno-wrapv",  # Python's own flags ask for it, and it hinders loops
     "-ffp-contract=off",  # a fused multiply-add would give other bits on other CPUs

@@ -43,5 +43,14 @@ cdef inline int pick(uint32_t actions, uint32_t random) noexcept nogil:
     return lowest_bit(actions)
 
 
+cdef inline int pick_of_four(uint32_t actions, uint32_t random) noexcept nogil:
+    """The same choice among the first four actions, in a form that vectorises."""
+    cdef uint32_t up_to_0 = actions & 1
+    cdef uint32_t up_to_1 = up_to_0 + (actions >> 1 & 1)
+    cdef uint32_t up_to_2 = up_to_1 + (actions >> 2 & 1)
+    cdef uint32_t skipped = ((random >> 8) * (up_to_2 + (actions >> 3))) >> 24
+    return (up_to_0 <= skipped) + (up_to_1 <= skipped) + (up_to_2 <= skipped)
+
+
 cdef inline bint several(uint32_t actions) noexcept nogil:
     return actions & (actions - 1) != 0

@@ -3,8 +3,6 @@
 
 cdef enum:
     GREEDY_TABLES_BYTES = 1 << 18  # at once, so that they stay in cache
-    # Ties among up to four actions split evenly over this many equal chances.
-    CHANCES = 12
 
 
 cdef inline Py_ssize_t fine_cells(TileCoder coder, Py_ssize_t dimension) noexcept nogil:
@@ -30,7 +28,6 @@ cdef class GreedyTables(Owner):
     cdef uint8_t* greedy  # by place, fine row and fine column: a set of actions
     # By place, dimension and 256th of a cell: how far into `greedy` that fraction leads.
     cdef int32_t* fine_steps
-    cdef uint8_t chosen[16 * 16]  # by set of actions and chance
     cdef int32_t* order  # by dimension and tiling: its rank among the offsets
     cdef quad* stretched  # by tiling: its active row of cells, stretched over the fine columns
     cdef float* sums
@@ -45,12 +42,6 @@ cdef class GreedyTables(Owner):
         self.order = <int32_t*>self.allocate(2 * coder.tilings * sizeof(int32_t))
         self.stretched = <quad*>self.allocate(coder.tilings * self.padded_width * sizeof(quad))
         self.sums = <float*>self.allocate(self.padded_width * sizeof(quad))
-        cdef uint32_t actions, chance, legal = every_action(coder.actions)
-        for actions in range(16):
-            for chance in range(CHANCES):
-                self.chosen[16 * actions + chance] = pick(
-                    actions & legal or legal, ((2ULL * chance + 1) << 31) // CHANCES
-                )
 
     cdef void fill(
         self, Py_ssize_t place, const quad* weights, const uint8_t* offsets
@@ -127,7 +118,7 @@ cdef class GreedyTables(Owner):
         cdef int32_t corner[MAX_LANES]
         cdef int32_t down[MAX_LANES]
         cdef int32_t across[MAX_LANES]
-        cdef int32_t chance[MAX_LANES]
+        cdef uint32_t tied[MAX_LANES]
         cdef int32_t tilings = self.coder.tilings, width = self.padded_width
         cdef int32_t size = self.height * width, row, column
         cdef Py_ssize_t lane
@@ -138,11 +129,10 @@ cdef class GreedyTables(Owner):
             ) * tilings
             down[lane] = places[lane] * <int>(2 * CELL) + (row & <int>(CELL - 1))
             across[lane] = places[lane] * <int>(2 * CELL) + <int>CELL + (column & <int>(CELL - 1))
-            chance[lane] = ((random[lane] >> 8) * <uint32_t>CHANCES) >> 24
         cdef const uint8_t* greedy = self.greedy
         cdef const int32_t* steps = self.fine_steps
-        cdef const uint8_t* chosen = self.chosen
-        cdef Py_ssize_t actions
+        cdef uint32_t legal = every_action(self.coder.actions)
         for lane in range(lanes.count):
-            actions = greedy[corner[lane] + steps[down[lane]] + steps[across[lane]]]
-            lanes.action[lane] = chosen[16 * actions + chance[lane]]
+            tied[lane] = greedy[corner[lane] + steps[down[lane]] + steps[across[lane]]]
+        for lane in range(whole_vectors(lanes)):
+            lanes.action[lane] = pick_of_four(tied[lane] & legal or legal, random[lane])
