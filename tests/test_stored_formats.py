@@ -1,0 +1,39 @@
+"""Files that were written in each format version still open, whole."""
+
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from support import TESTS, assert_same_bits, run
+
+import prl
+
+
+@pytest.fixture(autouse=True, params=["format-1"])
+def stored(request, in_an_empty_folder):
+    shutil.copytree(TESTS / "data" / request.param, ".", dirs_exist_ok=True)
+
+
+def test_every_dataset_is_read_as_it_was_stored():
+    results = prl.load_results("finished.h5")
+    assert results.complete
+    assert results.arm(merge="damped").mean_steps[:, -1].mean() == pytest.approx(595.4, abs=0.05)
+    with h5py.File("finished.h5") as file:
+        assert len(results) == len(file["arms"]) == 4
+        for name, group in file["arms"].items():
+            for key, dataset in group.items():
+                assert results[name][key].tobytes() == dataset[...].tobytes(), (name, key)
+
+
+def test_its_report_and_policies_work():
+    assert "native-rollback" in run("finished.h5", module="prl.report").stdout
+    assert prl.load_policy("finished.h5", arm={"merge": "damped"}).q_values([-0.5, 0]).any()
+
+
+def test_the_checkpoint_is_read_and_resumed():
+    finished = prl.load_results("finished.h5")
+    for name, arm in prl.load_results("stopped.h5").items():
+        np.testing.assert_array_equal(arm.score[:, 0], finished[name].score[:, 0])
+    run("study.toml --out stopped.h5 --resume")
+    assert_same_bits("stopped.h5", "finished.h5")
