@@ -60,7 +60,7 @@ def stopped(reason: str, progress: Progress, file: Path) -> str:
 
 
 def final_scores(plan: Plan, path: Path) -> str:
-    with h5py.File(path, "r", locking=False) as file:
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
         rows = [score_row(arm, file["arms"][group_name(arm.name)]) for arm in plan.arms[:MOST_ROWS]]
     header = ["arm", "score", "learners", "episodes", "mean", "std. error", "diverged"]
     hidden = len(plan.arms) - len(rows)

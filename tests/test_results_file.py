@@ -100,3 +100,11 @@ def test_each_process_imports_only_what_it_needs(program, unwanted):
     program += "; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], env=environment(), text=True)
     assert unwanted.isdisjoint(loaded.split())
+
+
+def test_a_file_that_the_user_has_open_can_be_read_and_resumed(study):
+    weights = study(merge="damped", out="r.h5").arm().weights
+    with h5py.File("r.h5"):
+        np.testing.assert_array_equal(prl.load_results("r.h5").arm().weights, weights)
+        assert study(merge="damped", out="r.h5", resume=True, quiet=False).complete
+        assert len(study(merge="damped", out="r.h5", resume=True, repetitions=3).arm().weights) == 3

@@ -52,7 +52,8 @@ def check_self_contained(file: h5py.File, path: Path) -> None:
 def open_file(path: Path) -> Iterator[tuple[h5py.File, Plan]]:
     """A finished results file. It is only ever replaced whole, so it needs no lock."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Given a path, HDF5 would refuse a file that the user has open with other locking.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
             if "study" not in file.attrs or "arms" not in list(file):
                 raise PrlError(f"{path} is an HDF5 file, but not one of prl's results")
             check_self_contained(file, path)
