@@ -18,9 +18,10 @@ from bench.measure import (
 )
 
 TINY = {"repetitions": 1, "episodes": 2, "learners": 2, "test_states": 2, "eval_limit": 10}
+# Not getrusage, whose peak includes the parent's at the fork.
 PEAK = """
-import atexit, os, resource, runpy, sys
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+import atexit, os, runpy, sys
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
 atexit.register(lambda: os.write(1, f"{os.environ.get('PMI_RANK', 0)} {peak()}\\n".encode()))
 sys.argv[1:] = "--out r.h5 --overwrite --quiet".split()
 runpy.run_module("prl.run", run_name="__main__")
