@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from msgspec.structs import replace
 
 from prl.agents.agent import averaged
 from prl.domains import domain_of
-from prl.merges import find_merge
+from prl.merges import as_run, find_merge
 from prl.recording import Log, Recorder
 from prl.tasks import Costs, Piece, Report, Task
 from prl.team import Team
@@ -24,12 +25,10 @@ class Batch:
         self.task, self.arm, self.team, self.send = task, task.arm, team, send
         self.episode = self.reported = task.episode
         self.costs: Costs = Counter()
-        settings = task.arm.settings
+        settings = as_run(task.arm.settings)
         with self.timing("learning"):
-            rule = find_merge(settings.merge)
-            if settings.learners == 1 and rule.idle_alone:
-                rule = find_merge("none")
-            self.agent = domain_of(settings).agent(task.arm, task.repetitions, team, rule)
+            arm, rule = replace(task.arm, settings=settings), find_merge(settings.merge)
+            self.agent = domain_of(settings).agent(arm, task.repetitions, team, rule)
             self.agent.load(task.state)
             self.merge = rule(self.agent)
             self.totals = {name: np.zeros(len(task.repetitions), np.int64) for name in COUNTERS}

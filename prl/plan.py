@@ -13,7 +13,7 @@ from prl.domains import domain_of
 from prl.errors import PrlError
 from prl.kernel import NUMERICS_VERSION
 from prl.keys import SETTINGS
-from prl.merges import find_merge
+from prl.merges import as_run, find_merge
 from prl.schedule import evaluated_episodes
 from prl.settings import MAX_EPISODES, MAX_STEPS, Settings
 from prl.study import Study
@@ -65,9 +65,7 @@ def make_arm(
     if reason := merge.objection(domain, settings):
         raise PrlError(f"the merge {settings.merge} does not suit {settings.domain}: {reason}")
     inputs = domain.inputs | merge.inputs() | start_inputs
-    essence = flat_settings(settings)
-    if settings.learners == 1 and merge.idle_alone:
-        essence["merge"] = "none"
+    essence = flat_settings(as_run(settings))
     for key in (*EXTENT_KEYS, "seed", "start_from"):
         del essence[key]
     # Defaults are left out, so that a key added in a later release changes no lineage.

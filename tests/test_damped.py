@@ -12,6 +12,7 @@ FULL = {"merge": "damped", "repetitions": 30, "test_states": 300, "eval_limit": 
 def test_one_learner_is_left_alone(study, merge):
     merged, alone = (study(merge=name, learners=1).arm() for name in (merge, "none"))
     np.testing.assert_array_equal(merged.weights, alone.weights)
+    assert merged.arm.lineage == alone.arm.lineage  # so it is computed once
 
 
 @pytest.mark.parametrize(("learners", "episodes"), [(5, 50), (20, 20), (80, 14)])

@@ -1,9 +1,12 @@
 """Merges by name."""
 
+from msgspec.structs import replace
+
 from prl import plugins
 from prl.errors import PrlError, suggest
 from prl.merges import custom, damped, gathering, reducing, rollback
 from prl.merges.rule import Rule
+from prl.settings import Settings
 
 BUILT_IN: dict[str, type[Rule]] = {
     "damped": damped.Damped,
@@ -28,3 +31,10 @@ def find_merge(name: str) -> type[Rule]:
     if ":" in name:
         return custom.rule_for(plugins.load(name), name)
     raise PrlError(f"unknown merge {name!r}{suggest(name, BUILT_IN)}")
+
+
+def as_run(settings: Settings) -> Settings:
+    """A merge that would leave a single learner as it is runs as `none`."""
+    if settings.learners == 1 and find_merge(settings.merge).idle_alone:
+        return replace(settings, merge="none", merge_args={})
+    return settings

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,15 +35,11 @@ class Rule(ABC):
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.runs, self.team = agent, agent.runs, agent.team
+        self.parameters = type(self).Parameters(**agent.settings.merge_args)
         self.simulator = agent.simulator  # a merge that watches the learners wraps it
         self.ranking_steps = np.zeros(self.runs.count, np.int64)
         # Arrays by run that last from round to round. A checkpoint saves the root's.
         self.state: Piece = {}
-
-    @cached_property
-    def parameters(self) -> Any:
-        """Made on demand, since `none` stands in for merges whose arguments it cannot take."""
-        return type(self).Parameters(**self.agent.settings.merge_args)
 
     @abstractmethod
     def exchange(self, episode: int) -> None:
