@@ -1,6 +1,6 @@
 # Linear Sarsa(lambda), true online Sarsa(lambda) and Watkins's Q(lambda), many learners at once.
 
-cdef enum:
+cpdef enum:
     LEARNING_SEATS = 8  # more would gain nothing: their rows would leave the first cache
     SEAT_MAPS_BYTES = 1 << 26  # larger tables get fewer seats
     LONGEST_FOLD = 128

@@ -4,6 +4,7 @@ import math
 
 from prl.arm import Arm
 from prl.errors import PrlError
+from prl.kernel import engine
 from prl.merges import find_merge
 
 MAX_WEIGHTS = 2**26
@@ -57,10 +58,12 @@ def run_bytes(arm: Arm) -> int:
 
 
 def scratch_bytes(arm: Arm) -> int:
-    """The kernel's working memory for any batch: up to 8 learners' slots, and greedy tables."""
+    """The kernel's working memory for any batch: the seated learners' slots, and greedy tables."""
     settings, rows = arm.settings, table_bytes(arm) // 16
     touched = settings.tilings * (settings.longest_episode + 1) * settings.merge_every
-    return min(8 * 4 * rows, max(2**26, 4 * rows)) + 8 * 52 * min(rows, touched) + 2**22
+    seats = int(engine.LEARNING_SEATS)
+    maps = min(seats * 4 * rows, max(int(engine.SEAT_MAPS_BYTES), 4 * rows))
+    return maps + seats * 52 * min(rows, touched) + 2**22
 
 
 def learning_steps(arm: Arm) -> int:

@@ -18,7 +18,7 @@ from prl import PrlError, load_results
 from prl.errors import NOT_FINISHED, explain
 from prl.report import FORMATS, curves, style
 from prl.results import ArmResults, Results
-from prl.summary import counted
+from prl.tables import counted
 
 JOBS = Path(__file__).resolve().parent.parent / "jobs"
 STUDIES = ("chapter3", "chapter4-baselines", "chapter4-scaling", "divergence", "goal-value")
